@@ -1,0 +1,190 @@
+// Reading and writing tensor files and pipes. The path "-" is standard input or output.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensorctl/error.h"
+#include "tensorctl/tensor.h"
+
+namespace tensorctl {
+
+enum class Endian { kLittle, kBig };
+
+struct ReadOptions {
+  std::string format;  // recognised from the content and the name if empty
+
+  // These describe a headerless array as it is stored; `dtype` also names the type of an npy
+  // void array. Where a file's own header contradicts one of them, that is an error.
+  std::optional<DType> dtype;
+  std::optional<Shape> shape;  // one -1 allowed
+  std::optional<std::int64_t> offset;
+  std::optional<Endian> endian;
+
+  // For a headerless array that has no `shape`. Without either, the array is flat.
+  std::optional<Shape> default_shape;
+
+  // Allows a strided view that is larger than both 1 GiB and 1,024 times its storage.
+  bool expand = false;
+
+  // The tensors come without payloads, so no pipe is ever spooled for their sake.
+  bool headers_only = false;
+
+  // A checksum covers a whole torch storage, so a view of a part of one is not verified. With this,
+  // reading the first such view verifies all of the storage.
+  bool verify_storages = false;
+};
+
+struct InputFile {
+  std::string path;
+  std::string relative;               // its path within the folder that was named, or its own name
+  std::string prefix;                 // leads its tensors' names: "unet/"
+  std::vector<std::string> promised;  // the tensors that a shard index places in it
+  std::optional<Error> fault;         // such as a missing shard; thrown when it is opened
+  std::string index;  // the name of the shard index that brought it in, in the folder `prefix`
+};
+
+// The files that a path stands for: a folder's, in natural order; the shards of an index or of a
+// split GGUF; otherwise just itself. docs/formats.md has the rules.
+std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& options = {},
+                                   const Context& context = {});
+
+// Only headers are read here. A payload reopens its file by the same path when it is read, and
+// fails if the file has changed.
+class Input {
+ public:
+  explicit Input(const std::string& path, ReadOptions options = {}, Context context = {});
+  explicit Input(InputFile file, ReadOptions options = {}, Context context = {});
+  Input(Input&&) noexcept;
+  Input& operator=(Input&&) noexcept;
+  ~Input();
+
+  // A file is one part, even if it is several concatenated. A pipe's later parts come only after
+  // its earlier data, so asking for the next part spools the payloads that are still held and
+  // unread, and throws if the pipe ends early. A pipe's payloads can be read only once.
+  std::optional<Bundle> next_part();
+
+  // Whether next_part() still has anything to read or to check.
+  bool is_open() const;
+  // Whether the format allows another part after the last one returned.
+  bool may_continue() const;
+  // Known once a part has been read.
+  std::string format() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+struct OpenedInput {
+  std::optional<Error> error;  // if set, the rest is empty
+  std::string format;
+  Bundle first_part;
+  std::optional<Input> rest;  // only for a pipe that is the last file
+};
+
+// Reads the headers in parallel, and calls `visit` for each file in order. A pipe that comes before
+// another file is spooled to its end, since all its parts come before that file's.
+void open_inputs(std::span<const InputFile> files, const ReadOptions& options,
+                 const std::function<void(std::size_t index, OpenedInput& opened)>& visit,
+                 const Context& context = {});
+
+// All the parts of all the files that a path stands for.
+Bundle load(const std::string& path, const ReadOptions& options = {}, const Context& context = {});
+
+// Keeps the order. A repeated name is an error, and the first value of a metadata key wins.
+Bundle merge(std::vector<Bundle> bundles);
+
+// One of `count` runs that write a folder together. It takes the shards whose number is `number`
+// modulo `count`; both start at 1.
+struct Share {
+  std::int64_t number = 1;
+  std::int64_t count = 1;
+};
+
+// A Hugging Face model folder; docs/checkpoints.md has the rules.
+struct ModelFolderOptions {
+  // Of tensor data. Without it, there is one model.safetensors.
+  std::optional<std::int64_t> max_shard_bytes;
+  // The inputs' paths. From each that is a folder or a shard index, the files that hold no tensors
+  // are copied.
+  std::vector<std::string> sources;
+  // The value of "format" in every shard's metadata.
+  std::string framework = "pt";
+  // Without it, the folder must be absent or empty, and appears whole on Writer::commit(). With
+  // it, each file appears as soon as it is complete, and WriteOptions::force replaces others'.
+  std::optional<Share> share;
+};
+
+struct WriteOptions {
+  std::string format;         // from the extension if empty; "tensor" for a stream without one
+  bool force = false;         // replace an existing file
+  bool sidecar = false;       // describe raw output in PATH.json
+  bool dry_run = false;       // check everything, and write nothing
+  bool make_folders = false;  // create the folders above the file
+  bool compress = false;
+  std::optional<int> level;                        // of compression
+  std::optional<ModelFolderOptions> model_folder;  // if set, the path names a folder
+};
+
+// A file appears, whole, only on commit(). A stream gets its last byte only then.
+class Writer {
+ public:
+  // Refuses at once a path that could not be written.
+  explicit Writer(const std::string& path, WriteOptions options = {}, Context context = {});
+  Writer(Writer&&) noexcept;
+  Writer& operator=(Writer&&) noexcept;
+  ~Writer();
+
+  std::string format() const;
+  bool records_layout() const;
+
+  // The tensor in the layout in which it will be written: logical, unless the format records
+  // layouts. write() does this itself, but doing it before a cast saves a pass.
+  Tensor arranged(const Tensor& tensor);
+
+  // Throws where write() would refuse the part before writing it.
+  void check(const Bundle& part) const;
+
+  // Only .tensor takes more than one part.
+  void write(Bundle part);
+  void commit();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+void save(const std::string& path, Bundle bundle, const WriteOptions& options = {},
+          const Context& context = {});
+
+struct FormatSummary {
+  std::string name;
+  std::vector<std::string> extensions;
+  std::string summary;
+  bool writable = false;
+  bool compresses = false;
+  bool many_tensors = false;
+  bool keeps_layout = false;
+  bool keeps_device = false;
+  bool keeps_metadata = false;
+};
+
+std::vector<FormatSummary> list_formats();
+
+// `path` with an extension of the format in place of any other format's.
+std::string path_for_format(const std::string& path, const std::string& format);
+
+// quantization_config.weight_block_size, from the config.json in the folder of the file at `path`.
+std::optional<Shape> configured_block_size(const std::string& path);
+
+// For a signal handler, in which it is safe: removes the temporary files of unfinished outputs.
+// The library installs no handler of its own.
+void remove_unfinished_outputs() noexcept;
+
+}  // namespace tensorctl

@@ -1,0 +1,23 @@
+// Showing and ordering names, which come from files and may hold any bytes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tensorctl {
+
+// Control characters and invalid UTF-8 become \n, \t, \r or \xNN. The rest is unchanged.
+std::string printable(std::string_view text);
+
+// As printable, for the start of a tab-separated line. A first character that would make it a
+// formula in a spreadsheet is escaped too.
+std::string printable_cell(std::string_view text);
+
+// A JSON string, quotes included. JSON cannot hold invalid UTF-8, so such a byte becomes the
+// four characters \xNN.
+std::string json_string(std::string_view text);
+
+// Orders runs of digits by value: "layer2" comes before "layer10".
+bool natural_less(std::string_view a, std::string_view b);
+
+}  // namespace tensorctl

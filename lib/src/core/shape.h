@@ -1,0 +1,27 @@
+// Shape arithmetic that the library shares.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "tensorctl/dtype.h"
+#include "tensorctl/layout.h"
+
+namespace tensorctl {
+
+// Bytes that a row-major array takes. Throws on overflow, or if rows are not whole blocks.
+std::int64_t array_bytes(const DType& dtype, const Shape& shape);
+
+// In elements. An empty axis counts as 1, as in torch.
+Shape row_major_strides(const Shape& shape);
+
+// The index, an entry an axis, of the element at row-major `position`.
+Shape unravel(std::int64_t position, const Shape& shape);
+
+// Whether the shape has a -1. Throws on two of them, or on any other negative extent.
+bool has_free_extent(const Shape& shape);
+
+// `shape` with its -1, if any, worked out. Nothing unless it then holds `elements`.
+std::optional<Shape> fit_shape(Shape shape, std::int64_t elements);
+
+}  // namespace tensorctl

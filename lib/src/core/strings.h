@@ -1,0 +1,45 @@
+// Small string helpers for parsers and messages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensorctl {
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+std::string lower_case(std::string_view text);
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// The whole text as a decimal integer, with an optional sign.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+
+// In single quotes for a message, and cut short if it is very long.
+std::string quote(std::string_view text);
+
+// As json_string, but with only the escapes that JSON demands, as other writers of files have it.
+std::string stored_json_string(std::string_view text);
+
+// "a, b or c".
+std::string join_choices(const std::vector<std::string>& words);
+
+// "1 tensor", "2 tensors".
+std::string count_of(std::int64_t count, std::string_view noun);
+
+// Insertions, deletions and substitutions, over the first 128 bytes of each.
+std::size_t edit_distance(std::string_view a, std::string_view b);
+
+// The length of the valid UTF-8 character that starts `text`, or 0.
+std::size_t utf8_length(std::string_view text);
+bool is_utf8(std::string_view text);
+void append_utf8(std::string& out, std::uint32_t code_point);
+std::string latin1_to_utf8(std::string_view text);
+// Nothing if a character is beyond Latin-1.
+std::optional<std::string> utf8_to_latin1(std::string_view text);
+
+}  // namespace tensorctl

@@ -1,0 +1,99 @@
+#include "tensorctl/text.h"
+
+#include <fmt/core.h>
+
+#include "core/strings.h"
+
+namespace tensorctl {
+namespace {
+
+// C0 controls, DEL, and the C1 controls (U+0080 to U+009F), which terminals also obey.
+bool is_control(std::string_view character) {
+  const auto lead = static_cast<unsigned char>(character[0]);
+  if (character.size() == 1) return lead < 0x20 || lead == 0x7f;
+  return lead == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0;
+}
+
+// The letter after the backslash, for the controls that have one.
+char escape_letter(char c, std::string_view letters) {
+  const size_t at = std::string_view("\n\t\r\b\f").substr(0, letters.size()).find(c);
+  return at == std::string_view::npos ? '\0' : letters[at];
+}
+
+std::string_view take_digits(std::string_view& text) {
+  size_t end = 0;
+  while (end < text.size() && is_digit(text[end])) ++end;
+  std::string_view digits = text.substr(0, end);
+  text.remove_prefix(end);
+  while (digits.size() > 1 && digits[0] == '0') digits.remove_prefix(1);
+  return digits;
+}
+
+std::string quoted_json(std::string_view text, bool safe_for_terminals) {
+  std::string out = "\"";
+  out.reserve(text.size() + 2);
+  while (!text.empty()) {
+    const size_t length = utf8_length(text);
+    const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
+    const auto last = static_cast<unsigned char>(character.back());
+    if (length == 0) {
+      out += fmt::format("\\\\x{:02x}", last);
+    } else if (is_control(character) && (safe_for_terminals || last < 0x20)) {
+      const char letter = escape_letter(text[0], "ntrbf");
+      out += letter != '\0' ? std::string{'\\', letter} : fmt::format("\\u{:04x}", last);
+    } else {
+      if (last == '"' || last == '\\') out += '\\';
+      out += character;
+    }
+    text.remove_prefix(character.size());
+  }
+  return out + '"';
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string out;
+  out.reserve(text.size());
+  while (!text.empty()) {
+    const size_t length = utf8_length(text);
+    if (length > 0 && !is_control(text.substr(0, length))) {
+      out += text.substr(0, length);
+      text.remove_prefix(length);
+      continue;
+    }
+    const char letter = escape_letter(text[0], "ntr");
+    out += letter != '\0' ? std::string{'\\', letter}
+                          : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(1);
+  }
+  return out;
+}
+
+std::string printable_cell(std::string_view text) {
+  if (text.find_first_of("=+-@\"") != 0) return printable(text);
+  return fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0])) + printable(text.substr(1));
+}
+
+std::string json_string(std::string_view text) { return quoted_json(text, true); }
+
+std::string stored_json_string(std::string_view text) { return quoted_json(text, false); }
+
+bool natural_less(std::string_view a, std::string_view b) {
+  const bool plainly_less = a < b;  // settles ties such as "01" and "1"
+  while (!a.empty() && !b.empty()) {
+    if (is_digit(a[0]) && is_digit(b[0])) {
+      const std::string_view x = take_digits(a);
+      const std::string_view y = take_digits(b);
+      if (x != y) return x.size() != y.size() ? x.size() < y.size() : x < y;
+    } else if (a[0] != b[0]) {
+      return static_cast<unsigned char>(a[0]) < static_cast<unsigned char>(b[0]);
+    } else {
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  return a.empty() && b.empty() ? plainly_less : a.empty();
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,58 @@
+// Questions about paths, and changes to them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tensorctl {
+
+enum class PathKind { kMissing, kFile, kFolder, kOther };
+
+// Follows symbolic links.
+PathKind path_kind(const std::string& path);
+
+// Standard input and process substitutions, whose paths say nothing about what they hold.
+bool is_anonymous(const std::string& path);
+
+bool is_same_file(const std::string& a, const std::string& b);
+
+// With the last slash; empty for a bare name.
+std::string folder_of(const std::string& path);
+
+// `folder` if it exists, else the nearest above it that does. Both are as folder_of gives them.
+std::string nearest_folder(std::string folder);
+
+// Whether `inner`, which need not exist, is `outer` or lies below it. Both are as folder_of gives
+// them.
+bool is_within(const std::string& inner, const std::string& outer);
+
+struct FolderEntry {
+  std::string name;
+  bool is_folder = false;
+};
+
+// `path` ends with a slash. Folders, files and links to files, in no order. A link to a folder is
+// left out, since it could lead in a circle; a broken link counts as a file.
+std::vector<FolderEntry> list_folder(const std::string& path);
+
+// Everything in the folder, of whatever kind, sorted.
+std::vector<std::string> names_in(const std::string& path);
+
+void remove_file(const std::string& path);
+
+// Makes the missing folders above a path for good. Other processes may be doing the same.
+void make_folders_above(const std::string& path);
+
+// Makes the missing folders above a path, and in the end removes those that have stayed empty.
+class NewFolders {
+ public:
+  explicit NewFolders(const std::string& path);
+  NewFolders(const NewFolders&) = delete;
+  NewFolders& operator=(const NewFolders&) = delete;
+  ~NewFolders();
+
+ private:
+  std::vector<std::string> made_;
+};
+
+}  // namespace tensorctl

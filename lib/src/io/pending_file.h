@@ -1,0 +1,37 @@
+// A file that is written out of sight and gets its name only when it is complete.
+#pragma once
+
+#include <string>
+
+#include "io/descriptor.h"
+#include "io/hidden_name.h"
+
+namespace tensorctl {
+
+// It has no name at all where the filesystem has O_TMPFILE, so not even SIGKILL leaves anything
+// behind; elsewhere it is a hidden sibling.
+class PendingFile {
+ public:
+  PendingFile(const std::string& path, bool force);
+  // The file is made in the folder of `stem`, with which any hidden name of it starts.
+  PendingFile(std::string path, bool force, std::string stem);
+
+  // Throws if something is in the way.
+  static void check_path(const std::string& path, bool force);
+
+  const Descriptor& descriptor() const { return descriptor_; }
+  bool is_unnamed() const { return !sibling_.exists(); }
+
+  // An existing file is replaced only once this one is synced, and passes on its permissions.
+  void publish();
+  void publish_as(std::string path);
+
+ private:
+  std::string path_;
+  bool force_;
+  std::string stem_;
+  Descriptor descriptor_;
+  HiddenName sibling_;
+};
+
+}  // namespace tensorctl

@@ -1,0 +1,229 @@
+// Every type here comes down to groups of small integers, each group with a step and perhaps a
+// base: value = step * integer + base. So a type only says where its bits lie. The products are
+// rounded in the same order as in ggml, which gives the same bits.
+//
+// Plain loops, which the compiler vectorises for each Highway target.
+#include "kernels/ggml.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "kernels/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ggml.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorctl::HWY_NAMESPACE {
+namespace {
+
+using Block = const uint8_t* HWY_RESTRICT;
+using Floats = float* HWY_RESTRICT;
+using Levels = std::array<float, 16>;
+
+constexpr Levels kNonLinear = {-127, -104, -83, -65, -49, -35, -22, -10,
+                               1,    13,   25,  38,  53,  69,  89,  113};
+// Twice the values of float4_e2m1fn, except that ggml has no -0.
+constexpr Levels kDoubledFloat4 = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
+HWY_INLINE float half_at(Block at) {
+  const uint32_t code = load<uint16_t>(at);
+  const uint32_t magnitude = (code & 0x7fff) << 13;
+  const uint32_t bits = (code & 0x7c00) == 0x7c00 ? magnitude | 0x7f800000
+                        : (code & 0x7c00) == 0
+                            ? std::bit_cast<uint32_t>(static_cast<float>(code & 0x3ff) * 0x1p-24F)
+                            : magnitude + ((127 - 15) << 23);
+  return std::bit_cast<float>(bits | (code & 0x8000) << 16);
+}
+
+HWY_INLINE int bits_at(int word, int shift, int count) {
+  return word >> shift & ((1 << count) - 1);
+}
+
+HWY_INLINE float times(float step, int integer) { return step * static_cast<float>(integer); }
+
+// 32 elements in 16 bytes: byte j holds element j below element j + 16.
+template <class Value>
+HWY_INLINE void for_nibbles(Block nibbles, Floats out, const Value& value) {
+  for (int j = 0; j < 16; ++j) out[j] = value(nibbles[j] & 15, j);
+  for (int j = 0; j < 16; ++j) out[j + 16] = value(nibbles[j] >> 4, j + 16);
+}
+
+HWY_INLINE int with_fifth_bit(int nibble, uint32_t fifth_bits, int element) {
+  return nibble | static_cast<int>(fifth_bits >> element & 1) << 4;
+}
+
+HWY_INLINE void decode_levels(float step, const Levels& levels, Block nibbles, Floats out) {
+  for_nibbles(nibbles, out, [&](int q, int) { return step * levels[q]; });
+}
+
+// step, 16 bytes of nibbles
+void q4_0(Block block, Floats out) {
+  const float step = half_at(block);
+  for_nibbles(block + 2, out, [=](int q, int) { return times(step, q - 8); });
+}
+
+// step, base, 16 bytes of nibbles
+void q4_1(Block block, Floats out) {
+  const float step = half_at(block);
+  const float base = half_at(block + 2);
+  for_nibbles(block + 4, out, [=](int q, int) { return times(step, q) + base; });
+}
+
+// step, 32 fifth bits, 16 bytes of nibbles
+void q5_0(Block block, Floats out) {
+  const float step = half_at(block);
+  const auto fifth = load<uint32_t>(block + 2);
+  for_nibbles(block + 6, out,
+              [=](int q, int i) { return times(step, with_fifth_bit(q, fifth, i) - 16); });
+}
+
+// step, base, 32 fifth bits, 16 bytes of nibbles
+void q5_1(Block block, Floats out) {
+  const float step = half_at(block);
+  const float base = half_at(block + 2);
+  const auto fifth = load<uint32_t>(block + 4);
+  for_nibbles(block + 8, out,
+              [=](int q, int i) { return times(step, with_fifth_bit(q, fifth, i)) + base; });
+}
+
+// step, 32 signed bytes
+void q8_0(Block block, Floats out) {
+  const float step = half_at(block);
+  for (int i = 0; i < 32; ++i) out[i] = times(step, static_cast<std::int8_t>(block[2 + i]));
+}
+
+// Of 256 two-bit fields, each run of 32 bytes holds 128: the first 32 in its lowest bits, and so
+// on.
+HWY_INLINE int two_bits(Block fields, int group, int i) {
+  return bits_at(fields[group / 8 * 32 + group % 2 * 16 + i], group % 8 / 2 * 2, 2);
+}
+
+// 16 pairs of 4-bit factors, 64 bytes of two-bit fields, step, base
+void q2_k(Block block, Floats out) {
+  for (int group = 0; group < 16; ++group, out += 16) {
+    const float step = times(half_at(block + 80), block[group] & 15);
+    const float base = times(half_at(block + 82), block[group] >> 4);
+    for (int i = 0; i < 16; ++i) out[i] = times(step, two_bits(block + 16, group, i)) - base;
+  }
+}
+
+// 32 bytes of third bits, 64 bytes of two-bit fields, 16 six-bit factors in 12 bytes, step
+void q3_k(Block block, Floats out) {
+  for (int group = 0; group < 16; ++group, out += 16) {
+    const int factor = bits_at(block[96 + group % 8], group / 8 * 4, 4) |
+                       bits_at(block[104 + group % 4], group / 4 * 2, 2) << 4;
+    const float step = times(half_at(block + 108), factor - 32);
+    for (int i = 0; i < 16; ++i) {
+      const int third = bits_at(block[group % 2 * 16 + i], group / 2, 1);
+      out[i] = times(step, (two_bits(block + 32, group, i) | third << 2) - 4);
+    }
+  }
+}
+
+// step, base, 8 pairs of six-bit factors in 12 bytes, perhaps 32 bytes of fifth bits, 128 bytes of
+// nibbles
+template <bool kFifthBits>
+void q4_or_q5_k(Block block, Floats out) {
+  for (int group = 0; group < 8; ++group, out += 32) {
+    // The last four factors of each kind borrow the top bits of the first four's bytes.
+    const auto factor = [&](int kind) {
+      const int own = block[4 + 4 * kind + group % 4];
+      return group < 4 ? own & 63 : bits_at(block[8 + group], 4 * kind, 4) | own >> 6 << 4;
+    };
+    const float step = times(half_at(block), factor(0));
+    const float base = times(half_at(block + 2), factor(1));
+    for (int i = 0; i < 32; ++i) {
+      int q = bits_at(block[(kFifthBits ? 48 : 16) + group / 2 * 32 + i], group % 2 * 4, 4);
+      if constexpr (kFifthBits) q |= bits_at(block[16 + i], group, 1) << 4;
+      out[i] = times(step, q) - base;
+    }
+  }
+}
+
+// 128 bytes of nibbles, 64 bytes of upper two-bit fields, 16 signed factors, step
+void q6_k(Block block, Floats out) {
+  for (int group = 0; group < 16; ++group, out += 16) {
+    const float step = times(half_at(block + 208), static_cast<std::int8_t>(block[192 + group]));
+    for (int i = 0; i < 16; ++i) {
+      const int low = bits_at(block[group / 8 * 64 + group % 4 * 16 + i], group % 8 / 4 * 4, 4);
+      out[i] = times(step, (low | two_bits(block + 128, group, i) << 4) - 32);
+    }
+  }
+}
+
+// step, 16 bytes of nibbles
+void iq4_nl(Block block, Floats out) { decode_levels(half_at(block), kNonLinear, block + 2, out); }
+
+// step, the upper 2 bits of 8 factors, their lower 4 bits, 128 bytes of nibbles
+void iq4_xs(Block block, Floats out) {
+  const uint8_t* nibbles = block + 8;
+  for (int group = 0; group < 8; ++group, nibbles += 16, out += 32) {
+    const int factor = bits_at(block[4 + group / 2], group % 2 * 4, 4) |
+                       bits_at(load<uint16_t>(block + 2), group * 2, 2) << 4;
+    decode_levels(times(half_at(block), factor - 32), kNonLinear, nibbles, out);
+  }
+}
+
+// an exponent, 16 bytes of nibbles. The step is 2^(exponent - 128), and 0xff is no NaN here.
+void mxfp4(Block block, Floats out) {
+  const uint32_t exponent = block[0];
+  const uint32_t step = exponent < 2 ? 0x200000U << exponent : (exponent - 1) << 23;
+  decode_levels(std::bit_cast<float>(step), kDoubledFloat4, block + 1, out);
+}
+
+template <void (*kDecode)(Block, Floats), int64_t kBytes, size_t kElements>
+void decode_blocks(const uint8_t* blocks, uint8_t* out, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::array<float, kElements> values;
+    kDecode(blocks + i * kBytes, values.data());
+    // CPUs differ in the NaN that arithmetic gives.
+    for (const float value : values) {
+      store(out, std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value);
+      out += sizeof value;
+    }
+  }
+}
+
+}  // namespace
+
+BlockDecoder decoder_named(std::string_view name) {
+  static constexpr std::array<std::pair<std::string_view, BlockDecoder>, 13> kDecoders = {{
+      {"q4_0", decode_blocks<q4_0, 18, 32>},
+      {"q4_1", decode_blocks<q4_1, 20, 32>},
+      {"q5_0", decode_blocks<q5_0, 22, 32>},
+      {"q5_1", decode_blocks<q5_1, 24, 32>},
+      {"q8_0", decode_blocks<q8_0, 34, 32>},
+      {"q2_k", decode_blocks<q2_k, 84, 256>},
+      {"q3_k", decode_blocks<q3_k, 110, 256>},
+      {"q4_k", decode_blocks<q4_or_q5_k<false>, 144, 256>},
+      {"q5_k", decode_blocks<q4_or_q5_k<true>, 176, 256>},
+      {"q6_k", decode_blocks<q6_k, 210, 256>},
+      {"iq4_nl", decode_blocks<iq4_nl, 18, 32>},
+      {"iq4_xs", decode_blocks<iq4_xs, 136, 256>},
+      {"mxfp4", decode_blocks<mxfp4, 17, 32>},
+  }};
+  for (const auto& [known, decoder] : kDecoders) {
+    if (known == name) return decoder;
+  }
+  return nullptr;
+}
+
+}  // namespace tensorctl::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorctl {
+
+HWY_EXPORT(decoder_named);
+
+BlockDecoder decoder_for(const DType& dtype) {
+  if (dtype.kind() != DTypeKind::kBlockQuantized) return nullptr;
+  return HWY_DYNAMIC_DISPATCH(decoder_named)(dtype.name());
+}
+
+}  // namespace tensorctl
+#endif

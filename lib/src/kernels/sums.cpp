@@ -1,0 +1,171 @@
+// Element i always goes to accumulator i % N, whatever the width of a vector, and the N
+// accumulators are added up one by one at the end.
+#include "kernels/sums.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "kernels/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/sums.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/lanes.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorctl::HWY_NAMESPACE {
+namespace {
+
+using D = hn::CappedTag<double, 8>;
+using V = hn::Vec<D>;
+constexpr D kDoubles;
+constexpr size_t kLanes = hn::MaxLanes(kDoubles);
+
+template <typename T>
+HWY_INLINE V load_reals(const uint8_t* in) {
+  const auto v = load_lanes(hn::Rebind<T, D>(), in);
+  if constexpr (sizeof(T) == 8) {
+    return v;
+  } else {
+    return hn::PromoteTo(kDoubles, v);
+  }
+}
+
+template <size_t kCount>
+struct Sum {
+  HWY_INLINE Sum() {
+    for (V& part : parts) part = hn::Zero(kDoubles);
+  }
+  HWY_INLINE void add(size_t first, V v) {
+    parts[first / kLanes] = hn::Add(parts[first / kLanes], v);
+  }
+  HWY_INLINE double total() const {
+    std::array<double, kCount> lanes{};
+    for (size_t i = 0; i < kCount; i += kLanes) hn::StoreU(parts[i / kLanes], kDoubles, &lanes[i]);
+    return std::accumulate(lanes.begin(), lanes.end(), 0.0);
+  }
+  std::array<V, kCount / kLanes> parts;
+};
+
+HWY_INLINE std::array<double, kLanes> lanes_of(V v) {
+  std::array<double, kLanes> lanes{};
+  hn::StoreU(v, kDoubles, lanes.data());
+  return lanes;
+}
+
+// The values in steps of kCount, the last of which is filled out with `filler`.
+template <typename T, size_t kCount>
+class Steps {
+ public:
+  Steps(Reals values, double filler) : data_(values.data), whole_(values.count / kCount) {
+    tail_.fill(static_cast<T>(filler));
+    std::memcpy(tail_.data(), data_ + whole_ * sizeof tail_, values.count % kCount * sizeof(T));
+  }
+  const uint8_t* at(size_t step) const {
+    return step < whole_ ? data_ + step * sizeof tail_
+                         : reinterpret_cast<const uint8_t*>(tail_.data());
+  }
+
+ private:
+  const uint8_t* data_;
+  size_t whole_;
+  std::array<T, kCount> tail_;
+};
+
+template <typename T>
+Moments moments_as(Reals values) {
+  constexpr size_t kCount = 16;
+  const Steps<T, kCount> steps(values, values[0]);
+  const V first = hn::Set(kDoubles, values[0]);
+  V lowest = first;
+  V highest = first;
+  Sum<kCount> sum;
+  Sum<kCount> squares;
+  for (size_t step = 0; step <= (values.count - 1) / kCount; ++step) {
+    const uint8_t* in = steps.at(step);
+    V low = first;
+    V high = first;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kCount; i += kLanes) {
+      const V value = load_reals<T>(in + i * sizeof(T));
+      low = i == 0 ? value : hn::Min(low, value);
+      high = i == 0 ? value : hn::Max(high, value);
+      const V offset = hn::Sub(value, first);
+      sum.add(i, offset);
+      squares.add(i, hn::Mul(offset, offset));
+    }
+    lowest = hn::Min(lowest, low);
+    highest = hn::Max(highest, high);
+  }
+  const auto lows = lanes_of(lowest);
+  const auto highs = lanes_of(highest);
+  // Targets disagree on which zero is the lesser. Adding +0 leaves only that one.
+  return {*std::min_element(lows.begin(), lows.end()) + 0.0,
+          *std::max_element(highs.begin(), highs.end()) + 0.0, sum.total(), squares.total()};
+}
+
+template <typename T>
+PairSums pair_sums_as(Reals a, Reals b, double atol, double rtol) {
+  constexpr size_t kCount = 8;
+  const Steps<T, kCount> a_steps(a, 0);
+  const Steps<T, kCount> b_steps(b, 0);
+  size_t beyond = 0;
+  V largest = hn::Zero(kDoubles);
+  Sum<kCount> gap_squares;
+  Sum<kCount> products;
+  Sum<kCount> a_squares;
+  Sum<kCount> b_squares;
+  for (size_t step = 0; step <= (a.count - 1) / kCount; ++step) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kCount; i += kLanes) {
+      const V x = load_reals<T>(a_steps.at(step) + i * sizeof(T));
+      const V y = load_reals<T>(b_steps.at(step) + i * sizeof(T));
+      const V gap = hn::Abs(hn::Sub(x, y));
+      const V room = hn::Add(hn::Set(kDoubles, atol), hn::Mul(hn::Set(kDoubles, rtol), hn::Abs(y)));
+      beyond += hn::CountTrue(kDoubles, hn::Gt(gap, room));
+      largest = hn::Max(largest, gap);
+      gap_squares.add(i, hn::Mul(gap, gap));
+      products.add(i, hn::Mul(x, y));
+      a_squares.add(i, hn::Mul(x, x));
+      b_squares.add(i, hn::Mul(y, y));
+    }
+  }
+  const auto gaps = lanes_of(largest);
+  return {static_cast<int64_t>(beyond),
+          *std::max_element(gaps.begin(), gaps.end()),
+          gap_squares.total(),
+          products.total(),
+          a_squares.total(),
+          b_squares.total()};
+}
+
+}  // namespace
+
+Moments moments(Reals values) {
+  return values.is_double ? moments_as<double>(values) : moments_as<float>(values);
+}
+
+PairSums pair_sums(Reals a, Reals b, double atol, double rtol) {
+  return (a.is_double ? pair_sums_as<double> : pair_sums_as<float>)(a, b, atol, rtol);
+}
+
+}  // namespace tensorctl::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorctl {
+
+HWY_EXPORT(moments);
+HWY_EXPORT(pair_sums);
+
+Moments moments_of(Reals values) { return HWY_DYNAMIC_DISPATCH(moments)(values); }
+
+PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol) {
+  return HWY_DYNAMIC_DISPATCH(pair_sums)(a, b, atol, rtol);
+}
+
+}  // namespace tensorctl
+#endif

@@ -1,0 +1,42 @@
+// Sums for statistics and comparisons, in float64. Each adds in one fixed order, so it gives the
+// same bits on every target. A NaN or an infinity spoils the sums, which is how callers notice it.
+#pragma once
+
+#include "core/bytes.h"
+
+namespace tensorctl {
+
+// `count` values, at least one, of float32 or float64. They need no alignment.
+struct Reals {
+  const uint8_t* data = nullptr;
+  int64_t count = 0;
+  bool is_double = false;
+
+  double operator[](int64_t i) const {
+    return is_double ? load<double>(data + 8 * i) : load<float>(data + 4 * i);
+  }
+};
+
+struct Moments {
+  double min = 0;
+  double max = 0;
+  // Of each value less the first one, so that a large mean cannot swamp a small spread.
+  double sum = 0;
+  double squares = 0;
+};
+
+Moments moments_of(Reals values);
+
+struct PairSums {
+  int64_t beyond = 0;  // pairs with |a - b| > atol + rtol * |b|
+  double largest_gap = 0;
+  double gap_squares = 0;
+  double products = 0;
+  double a_squares = 0;
+  double b_squares = 0;
+};
+
+// `a` and `b` have one count and one type.
+PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol);
+
+}  // namespace tensorctl

@@ -1,0 +1,86 @@
+// Which tensors of a set a cast takes.
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "core/strings.h"
+#include "tensorctl/select.h"
+
+namespace tensorctl {
+namespace {
+
+std::string list_kinds(const std::set<DTypeKind>& kinds) {
+  std::string text;
+  for (const DTypeKind kind : kinds) {
+    text += (text.empty() ? "" : ", ") + std::string(to_string(kind));
+  }
+  return text;
+}
+
+void refuse_if_scaled(const Tensor& tensor, const DType& to, const CastRules& rules) {
+  const bool float8 = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() == 8;
+  if (!float8 || tensor.dtype == to || !rules.scaled.contains(tensor.name)) return;
+  throw Error(ErrorKind::kUsage,
+              fmt::format("this {} tensor has a scale companion, so a plain cast would give "
+                          "unscaled values; pass --dequantize to apply the scale, --keep to leave "
+                          "it, or --cast-all to cast it all the same",
+                          tensor.dtype.name()),
+              tensor.origin().file, tensor.name);
+}
+
+}  // namespace
+
+std::unordered_set<std::string> scaled_names(const std::vector<Tensor>& tensors) {
+  std::unordered_set<std::string> names;
+  for (const Tensor& tensor : tensors) {
+    for (const std::string_view suffix : {"_scale", "_scale_inv"}) {
+      if (tensor.name.ends_with(suffix)) {
+        names.insert(tensor.name.substr(0, tensor.name.size() - suffix.size()));
+      }
+    }
+  }
+  return names;
+}
+
+std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const DType& to,
+                                     const CastRules& rules) {
+  std::vector<CastChoice> choices(tensors.size(), CastChoice::kCast);
+  std::set<DTypeKind> kinds;
+  std::set<DTypeKind> kinds_not_kept;
+  bool any_larger = false;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& tensor = tensors[i];
+    kinds.insert(tensor.dtype.kind());
+    any_larger = any_larger || !tensor.shape.empty();
+    if (std::any_of(rules.keep.begin(), rules.keep.end(),
+                    [&](const std::string& keep) { return name_matches(keep, tensor.name); })) {
+      choices[i] = CastChoice::kKept;
+    } else {
+      kinds_not_kept.insert(tensor.dtype.kind());
+    }
+  }
+  if (rules.cast_all) return choices;
+
+  const bool to_float = to.kind() == DTypeKind::kFloat;
+  if (!to_float && kinds_not_kept.size() > 1) {
+    throw Error(ErrorKind::kUsage,
+                fmt::format("the tensors are of several kinds ({}), so --dtype {} is refused; "
+                            "choose among them with --tensor or --keep, or pass --cast-all",
+                            list_kinds(kinds_not_kept), to.name()),
+                tensors[0].origin().file);
+  }
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& tensor = tensors[i];
+    if (choices[i] == CastChoice::kKept) continue;
+    if (to_float && kinds.size() > 1 && tensor.dtype.kind() != DTypeKind::kFloat) {
+      choices[i] = CastChoice::kOtherKind;
+    } else if (tensor.shape.empty() && any_larger) {
+      choices[i] = CastChoice::kScalar;
+    } else {
+      refuse_if_scaled(tensor, to, rules);
+    }
+  }
+  return choices;
+}
+
+}  // namespace tensorctl
