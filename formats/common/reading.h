@@ -1,0 +1,48 @@
+// Checks that the readers, and where it applies the writers, of all formats share.
+#pragma once
+
+#include <unordered_map>
+
+#include "format.h"
+#include "tensorctl/error.h"
+
+namespace tensorctl {
+
+void check_tensor_count(size_t count);
+void check_header_size(uint64_t bytes);
+void check_unique_names(const std::vector<Tensor>& tensors);
+
+// Gives a name that is taken the suffix .1, .2 and so on.
+class UniqueNames {
+ public:
+  std::string claim(const std::string& name);
+  // New names are claimed first, so that a suffix never displaces one of them.
+  void claim_all(std::vector<Tensor>& tensors);
+
+ private:
+  std::unordered_map<std::string, int64_t> last_suffixes_;
+};
+
+// Makes `tensor`, which has its origin, an entry that is listed but has no data.
+void mark_unreadable(Tensor& tensor, std::string reason);
+
+// The path of a file that the file `referrer` names relative to its own folder. Throws if that
+// could lie outside the folder. Symbolic links are followed: Hugging Face's cache is made of them.
+std::string path_beside(const std::string& referrer, std::string_view relative);
+
+// Throws if an option that describes a headerless array contradicts what the file says.
+void check_flags_agree(const Bundle& part, const Reading& reading, std::string_view format);
+
+// Runs `body`, which validates what a file claims with functions that also serve the command
+// line. Their usage errors become bad input.
+template <typename Body>
+decltype(auto) validating(const std::optional<std::string>& tensor, Body&& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    const ErrorKind kind = error.kind() == ErrorKind::kUsage ? ErrorKind::kBadInput : error.kind();
+    throw Error(kind, error.cause(), error.file(), error.tensor() ? error.tensor() : tensor);
+  }
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,113 @@
+#include "detect.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.h"
+#include "core/strings.h"
+#include "npy/npy.h"
+#include "raw/raw.h"
+#include "raw/sidecar.h"
+#include "safetensors/safetensors.h"
+#include "tensor/tensor_format.h"
+#include "zstd/frames.h"
+
+namespace tensorctl {
+namespace {
+
+struct Impostor {
+  std::string_view start;  // in lower case
+  std::string_view verdict;
+};
+
+constexpr std::string_view kWebPage =
+    "this is an HTML page, not tensors; the download probably met an error or a login page, so "
+    "check the URL (on Hugging Face, /resolve/ and not /blob/) and your access";
+
+constexpr std::array<Impostor, 8> kImpostors = {{
+    {"version https://git-lfs",
+     "this is a Git LFS pointer, not the file itself; run 'git lfs pull' to fetch it"},
+    {"<!doctype html", kWebPage},
+    {"<html", kWebPage},
+    {"<?xml",
+     "this is XML, not tensors; a storage server probably sent an error, so check the URL"},
+    {"\x89hdf\r\n\x1a",
+     "this is HDF5, which tensorctl does not read; export the arrays to npz or safetensors"},
+    {"\x1f\x8b\x08", "this is gzip data; unpack it first, as in 'gzip -dc FILE | tensorctl ...'"},
+    {"\xfd"
+     "7zxz",
+     "this is xz data; unpack it first, as in 'xz -dc FILE | tensorctl ...'"},
+    {"bzh91ay&sy", "this is bzip2 data; unpack it first, as in 'bzip2 -dc FILE | tensorctl ...'"},
+}};
+
+}  // namespace
+
+void refuse_impostor(std::string_view head) {
+  if (head.find_first_not_of('\0') == head.npos) {
+    fail(ErrorKind::kBadInput,
+         "the input starts with nothing but zeros, as a download or copy that never finished does; "
+         "fetch it again (or, for a headerless array, give --in-dtype)");
+  }
+  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  const std::string start = lower_case(trim(head));
+  for (const Impostor& impostor : kImpostors) {
+    if (start.starts_with(impostor.start)) fail(ErrorKind::kBadInput, "{}", impostor.verdict);
+  }
+}
+
+bool is_zstd_wrapped(Source& source, const ReadOptions& options) {
+  const std::string& path = source.name();
+  if (!starts_like_zstd(source.peek(4))) return false;
+  // Raw bytes can start with anything.
+  const Format* format =
+      options.format.empty() ? format_for_path(path) : &format_named(options.format);
+  return without_zstd_suffix(path) != path || (format != &kRawFormat && !has_sidecar(path));
+}
+
+bool has_magic_number(const std::string& path) {
+  try {
+    const std::unique_ptr<Source> source = open_source(path);
+    const std::string_view head = source->peek(kHeadBytes);
+    const auto formats = all_formats();
+    return std::any_of(formats.begin(), formats.end(), [&](const Format* format) {
+      return format != &kSafetensorsFormat && format->recognise != nullptr &&
+             format->recognise(head);
+    });
+  } catch (const Error&) {
+    return true;  // so that whoever reads it reports why it cannot be opened
+  }
+}
+
+const Format& detect_format(Source& source, const ReadOptions& options) {
+  const Format* by_name =
+      options.format.empty() ? format_for_path(without_zstd_suffix(source.name())) : nullptr;
+  const Format* asked = options.format.empty() ? nullptr : &format_named(options.format);
+  if (asked == &kRawFormat || by_name == &kRawFormat) return kRawFormat;
+  if (asked == nullptr && has_sidecar(source.name())) return kRawFormat;
+
+  const std::string head(source.peek(kHeadBytes));
+  const bool described = asked == nullptr && by_name == nullptr && options.dtype;
+  // An empty file can be an empty array, but an empty pipe is more likely a failure upstream.
+  if (head.empty() && !(described && source.name() != "-")) {
+    fail(ErrorKind::kBadInput, "the input is empty; check the command or download that made it");
+  }
+  if (asked != nullptr) return *asked;
+  for (const Format* format : all_formats()) {
+    if (format->recognise != nullptr && format->recognise(head)) return *format;
+  }
+  if (by_name == nullptr && starts_like_header(head)) return kTensorFormat;
+  if (described) return kRawFormat;
+  refuse_impostor(head);
+  if (by_name != nullptr) return *by_name;
+  fail(ErrorKind::kBadInput,
+       "the format is not recognised; name it with --in-format, or describe a headerless array "
+       "with --in-dtype and --in-shape");
+}
+
+const Format* detect_next_part(Source& source) {
+  const std::string_view head = source.peek(kHeadBytes);
+  if (kNpyFormat.recognise(head)) return &kNpyFormat;
+  return starts_like_header(head) ? &kTensorFormat : nullptr;
+}
+
+}  // namespace tensorctl

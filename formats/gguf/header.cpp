@@ -1,0 +1,222 @@
+#include "gguf/header.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_set>
+
+#include "common/reading.h"
+#include "core/checked.h"
+#include "core/limits.h"
+#include "core/strings.h"
+
+namespace tensorctl::gguf {
+namespace {
+
+// In the order of their ids.
+enum class ValueType : uint32_t {
+  kUint8,
+  kInt8,
+  kUint16,
+  kInt16,
+  kUint32,
+  kInt32,
+  kFloat32,
+  kBool,
+  kString,
+  kArray,
+  kUint64,
+  kInt64,
+  kFloat64,
+};
+
+// Reads the header's fields, and keeps their sum within the limit on headers.
+struct Cursor {
+  Source& source;
+  Endian endian = Endian::kLittle;
+
+  std::string bytes(uint64_t count) {
+    // The sum cannot overflow once the count alone has passed.
+    check_header_size(count);
+    check_header_size(source.position() + count);
+    return source.read(static_cast<int64_t>(count), "the header");
+  }
+
+  template <typename T>
+  T number() {
+    std::string field = bytes(sizeof(T));
+    if (endian == Endian::kBig) std::reverse(field.begin(), field.end());
+    return load<T>(field.data());
+  }
+
+  int64_t size() {
+    const auto value = number<uint64_t>();
+    if (value > std::numeric_limits<int64_t>::max()) fail_too_large();
+    return static_cast<int64_t>(value);
+  }
+
+  // The number of things that follow, each of which takes at least a byte.
+  uint64_t count() {
+    const auto value = number<uint64_t>();
+    check_header_size(value);
+    return value;
+  }
+
+  std::string string() { return bytes(count()); }
+};
+
+Endian read_signature(Source& source) {
+  if (!kMagic.starts_with(source.peek(kMagic.size()))) {
+    fail(ErrorKind::kBadInput,
+         "this does not start with 'GGUF', as a GGUF file does; name its real format with "
+         "--in-format, or convert an older GGML model with llama.cpp");
+  }
+  const auto stored = load<uint32_t>(&source.read(8, "the header")[kMagic.size()]);
+  // The magic is the same in both byte orders, so only the version tells them apart.
+  const bool big = (stored & 0xffff) == 0;
+  const uint32_t version = big ? __builtin_bswap32(stored) : stored;
+  if (version != 2 && version != 3) {
+    fail(ErrorKind::kUnsupported,
+         "this is GGUF version {}, but only versions 2 and 3 are read; convert the model again "
+         "with a current llama.cpp",
+         version);
+  }
+  return big ? Endian::kBig : Endian::kLittle;
+}
+
+ValueType read_type(Cursor& cursor) {
+  const auto id = cursor.number<uint32_t>();
+  if (id > static_cast<uint32_t>(ValueType::kFloat64)) {
+    fail(ErrorKind::kBadInput,
+         "unknown metadata type {} at byte {}; expected 0 to 12, so the header is damaged or its "
+         "writer is wrong",
+         id, cursor.source.position() - 4);
+  }
+  return static_cast<ValueType>(id);
+}
+
+template <typename Float>
+std::string float_json(Float value) {
+  if (std::isnan(value)) return R"("nan")";
+  if (std::isinf(value)) return value > 0 ? R"("inf")" : R"("-inf")";
+  const std::string text = fmt::format("{}", value);
+  // A whole number keeps a point, so that it is still a float to whoever parses it.
+  return text.find_first_of(".e") == text.npos ? text + ".0" : text;
+}
+
+std::string scalar_json(Cursor& cursor, ValueType type) {
+  switch (type) {
+    case ValueType::kUint8:
+      return std::to_string(cursor.number<uint8_t>());
+    case ValueType::kInt8:
+      return std::to_string(cursor.number<int8_t>());
+    case ValueType::kUint16:
+      return std::to_string(cursor.number<uint16_t>());
+    case ValueType::kInt16:
+      return std::to_string(cursor.number<int16_t>());
+    case ValueType::kUint32:
+      return std::to_string(cursor.number<uint32_t>());
+    case ValueType::kInt32:
+      return std::to_string(cursor.number<int32_t>());
+    case ValueType::kUint64:
+      return std::to_string(cursor.number<uint64_t>());
+    case ValueType::kInt64:
+      return std::to_string(cursor.number<int64_t>());
+    case ValueType::kFloat32:
+      return float_json(cursor.number<float>());
+    case ValueType::kFloat64:
+      return float_json(cursor.number<double>());
+    case ValueType::kBool:
+      return cursor.number<uint8_t>() != 0 ? "true" : "false";
+    default:
+      return json_string(cursor.string());
+  }
+}
+
+void append_json(Cursor& cursor, ValueType type, size_t depth, std::string& json) {
+  if (type != ValueType::kArray) {
+    json += scalar_json(cursor, type);
+    return;
+  }
+  if (depth == kMaxNesting) {
+    fail(ErrorKind::kLimit, "arrays are nested past the limit of {}; the header is damaged",
+         kMaxNesting);
+  }
+  const ValueType item_type = read_type(cursor);
+  const uint64_t count = cursor.count();
+  json += '[';
+  for (uint64_t i = 0; i < count; ++i) {
+    if (i > 0) json += ',';
+    append_json(cursor, item_type, depth + 1, json);
+  }
+  json += ']';
+}
+
+int64_t alignment_from(ValueType type, const std::string& value) {
+  const int64_t alignment = type == ValueType::kUint32 ? parse_integer(value).value_or(0) : 0;
+  // The specification asks for a multiple of 8, and ggml for a power of two.
+  if (alignment == 0 || (alignment % 8 != 0 && !std::has_single_bit<uint64_t>(alignment))) {
+    fail(ErrorKind::kBadInput,
+         "general.alignment is {}, but must be a uint32 that is a power of two or a multiple of "
+         "8; the header is damaged, or its writer is wrong",
+         quote(value));
+  }
+  return alignment;
+}
+
+void read_metadata(Cursor& cursor, uint64_t count, const Context& context, Header& header) {
+  std::unordered_set<std::string> keys;
+  std::unordered_set<std::string> repeated;
+  for (uint64_t i = 0; i < count; ++i) {
+    MetadataEntry entry{.key = cursor.string()};
+    if (entry.key.empty()) {
+      fail(ErrorKind::kBadInput,
+           "the metadata key before byte {} is empty; the header is damaged, so fetch it again",
+           cursor.source.position());
+    }
+    const ValueType type = read_type(cursor);
+    entry.is_json = type != ValueType::kString;
+    if (entry.is_json) {
+      append_json(cursor, type, 0, entry.value);
+    } else {
+      entry.value = cursor.string();
+    }
+    if (keys.insert(entry.key).second) {
+      if (entry.key == "general.alignment") header.alignment = alignment_from(type, entry.value);
+      header.metadata.push_back(std::move(entry));
+    } else if (repeated.insert(entry.key).second) {
+      note(context, "{}: the metadata key {} is repeated; its first value is kept",
+           cursor.source.name(), quote(entry.key));
+    }
+  }
+}
+
+Entry read_entry(Cursor& cursor) {
+  Entry entry{.name = cursor.string()};
+  concerning(cursor.source.name(), entry.name, [&] {
+    const auto rank = cursor.number<uint32_t>();
+    if (rank > kMaxRank) {
+      fail(ErrorKind::kLimit, "rank {} is past the limit of {}; the header is damaged", rank,
+           kMaxRank);
+    }
+    entry.shape.resize(rank);
+    for (size_t axis = rank; axis-- > 0;) entry.shape[axis] = cursor.size();
+    entry.type = cursor.number<uint32_t>();
+    entry.offset = cursor.size();
+  });
+  return entry;
+}
+
+}  // namespace
+
+Header read_header(Source& source, const Context& context) {
+  Header header{.endian = read_signature(source)};
+  Cursor cursor{source, header.endian};
+  const auto tensor_count = cursor.number<uint64_t>();
+  check_tensor_count(tensor_count);
+  read_metadata(cursor, cursor.count(), context, header);
+  for (uint64_t i = 0; i < tensor_count; ++i) header.entries.push_back(read_entry(cursor));
+  return header;
+}
+
+}  // namespace tensorctl::gguf

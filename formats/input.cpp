@@ -1,0 +1,147 @@
+// Opens an input, has its format read it part by part, and applies the rules that all share.
+#include <unordered_set>
+
+#include "common/reading.h"
+#include "core/fail.h"
+#include "detect.h"
+#include "io/paths.h"
+#include "zstd/frames.h"
+
+namespace tensorctl {
+namespace {
+
+std::string stem_of(const std::string& path) {
+  if (is_anonymous(path)) return "tensor";
+  const std::string name = without_zstd_suffix(path.substr(path.rfind('/') + 1));
+  const size_t dot = name.rfind('.');
+  return dot == 0 ? name : name.substr(0, dot);
+}
+
+void add_prefix(const std::string& prefix, Tensor& tensor) {
+  tensor.name.insert(0, prefix);
+  if (prefix.empty() || !tensor.origin().alias_of) return;
+  Origin origin = tensor.origin();
+  origin.alias_of = prefix + origin.alias_of.value();
+  tensor.source = std::make_shared<Origin>(std::move(origin));
+}
+
+void check_promised(const std::vector<std::string>& promised, const Bundle& shard) {
+  if (promised.empty()) return;
+  std::unordered_set<std::string_view> names;
+  for (const Tensor& tensor : shard.tensors) names.insert(tensor.name);
+  for (const std::string& name : promised) {
+    if (names.contains(name)) continue;
+    throw Error(ErrorKind::kBadInput,
+                "the index places it in this shard, which lacks it; download both again", {}, name);
+  }
+}
+
+}  // namespace
+
+class Input::State {
+ public:
+  State(InputFile file, ReadOptions options, Context context)
+      : file_(std::move(file)), options_(std::move(options)), context_(std::move(context)) {
+    if (file_.fault) throw Error(*file_.fault);
+    source_ = open_source(file_.path);
+  }
+
+  bool is_open() const { return source_ != nullptr; }
+  bool may_continue() const { return is_open() && sequel_ == Sequel::kMoreParts; }
+  std::string format() const { return format_ != nullptr ? std::string(format_->name) : ""; }
+
+  std::optional<Bundle> next_part() {
+    try {
+      std::optional<Bundle> part = read_part();
+      if (!part) return {};
+      if (source_->size()) part = with_later_parts(*std::move(part));
+      check_promised(std::exchange(file_.promised, {}), *part);
+      for (Tensor& tensor : part->tensors) {
+        add_prefix(file_.prefix, tensor);
+        if (options_.headers_only) tensor.payload.reset();
+      }
+      return part;
+    } catch (Error& error) {
+      source_.reset();
+      error.add_context(file_.path);
+      throw;
+    }
+  }
+
+ private:
+  Bundle with_later_parts(Bundle first) {
+    size_t count = first.tensors.size();
+    std::vector<Bundle> parts;
+    parts.push_back(std::move(first));
+    while (std::optional<Bundle> part = read_part()) {
+      count += part->tensors.size();
+      check_tensor_count(count);
+      parts.push_back(*std::move(part));
+    }
+    return merge(std::move(parts));
+  }
+
+  std::optional<Bundle> read_part() {
+    const Format* format = next_format();
+    if (format == nullptr) {
+      source_.reset();
+      names_ = {};
+      return {};
+    }
+    Reading reading{*source_, options_, context_, origin_, stem_of(file_.path), format};
+    Bundle part = format->read(reading);
+    if (format_ == nullptr) format_ = reading.format;
+    const bool is_first = !std::exchange(sequel_, reading.sequel);
+    check_tensor_count(part.tensors.size());
+    check_unique_names(part.tensors);
+    if (!reading.used_flags) check_flags_agree(part, reading, reading.format->name);
+    if (!part.tensors.empty()) last_tensor_ = part.tensors.back().name;
+    const bool is_only =
+        is_first && (sequel_ != Sequel::kMoreParts || (source_->size() && source_->at_end()));
+    if (!is_only) names_.claim_all(part.tensors);
+    return part;
+  }
+
+  const Format* next_format() {
+    if (!source_) return nullptr;
+    if (!sequel_) {
+      if (is_zstd_wrapped(*source_, options_)) source_ = decompressing_source(std::move(source_));
+      return &detect_format(*source_, options_);
+    }
+    // Asking for the end comes first, because that is what notices a pipe that ends early.
+    if (source_->at_end() || sequel_ == Sequel::kAnything) return nullptr;
+    if (sequel_ == Sequel::kMoreParts) {
+      if (const Format* format = detect_next_part(*source_)) return format;
+    }
+    throw Error(ErrorKind::kBadInput,
+                fmt::format("the data should end at byte {}, but the input goes on; check the "
+                            "shape and the dtype, and that nothing was appended",
+                            source_->position()),
+                file_.path, last_tensor_);
+  }
+
+  InputFile file_;
+  ReadOptions options_;
+  Context context_;
+  std::shared_ptr<const Origin> origin_ = std::make_shared<Origin>(Origin{.file = file_.path});
+  std::unique_ptr<Source> source_;  // null once all is read
+  const Format* format_ = nullptr;  // of the first part
+  std::optional<Sequel> sequel_;    // empty before the first part
+  std::optional<std::string> last_tensor_;
+  UniqueNames names_;
+};
+
+Input::Input(const std::string& path, ReadOptions options, Context context)
+    : Input(InputFile{.path = path}, std::move(options), std::move(context)) {}
+Input::Input(InputFile file, ReadOptions options, Context context)
+    : state_(std::make_unique<State>(std::move(file), std::move(options), std::move(context))) {}
+Input::Input(Input&&) noexcept = default;
+Input& Input::operator=(Input&&) noexcept = default;
+Input::~Input() = default;
+
+std::optional<Bundle> Input::next_part() { return state_->next_part(); }
+bool Input::is_open() const { return state_->is_open(); }
+bool Input::may_continue() const { return state_->may_continue(); }
+std::string Input::format() const { return state_->format(); }
+
+}  // namespace tensorctl

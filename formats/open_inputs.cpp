@@ -1,0 +1,90 @@
+// Many inputs at once.
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/reading.h"
+#include "core/checked.h"
+#include "io/executor.h"
+
+namespace tensorctl {
+namespace {
+
+constexpr int64_t kFilesInTask = 64;
+
+Bundle all_parts(Input& input) {
+  std::vector<Bundle> parts;
+  while (std::optional<Bundle> part = input.next_part()) parts.push_back(*std::move(part));
+  return merge(std::move(parts));
+}
+
+OpenedInput open_one(const InputFile& file, const ReadOptions& options, const Context& context,
+                     bool may_stay_open) {
+  OpenedInput opened;
+  try {
+    Input input(file, options, context);
+    opened.first_part = may_stay_open ? input.next_part().value() : all_parts(input);
+    opened.format = input.format();
+    if (input.is_open()) opened.rest = std::move(input);
+  } catch (const Error& error) {
+    opened.error = error;
+  }
+  return opened;
+}
+
+}  // namespace
+
+void open_inputs(std::span<const InputFile> files, const ReadOptions& options,
+                 const std::function<void(size_t index, OpenedInput& opened)>& visit,
+                 const Context& context) {
+  const int64_t in_task = std::clamp<int64_t>(std::ssize(files) / 16, 1, kFilesInTask);
+  run_indexed(
+      context, ceil_div(std::ssize(files), in_task), [&](int64_t task, Workspace&) -> Commit {
+        const auto first = static_cast<size_t>(task * in_task);
+        auto opened = std::make_shared<std::vector<OpenedInput>>();
+        // Notes wait for the commit, so that they come in the order of the inputs.
+        auto notes = std::make_shared<std::vector<std::string>>();
+        auto collecting = std::make_shared<bool>(true);
+        Context quiet = context;
+        quiet.on_note = [notes, collecting, on_note = context.on_note](const std::string& text) {
+          if (*collecting) return notes->push_back(text);
+          if (on_note) on_note(text);
+        };
+        for (size_t i = first; i < std::min(first + in_task, files.size()); ++i) {
+          opened->push_back(open_one(files[i], options, quiet, i + 1 == files.size()));
+        }
+        return [=, &visit] {
+          *collecting = false;
+          for (const std::string& text : *notes) quiet.on_note(text);
+          for (size_t i = 0; i < opened->size(); ++i) visit(first + i, (*opened)[i]);
+        };
+      });
+}
+
+Bundle load(const std::string& path, const ReadOptions& options, const Context& context) {
+  std::vector<Bundle> parts;
+  const auto keep = [&](size_t, OpenedInput& opened) {
+    if (opened.error) throw Error(*opened.error);
+    parts.push_back(std::move(opened.first_part));
+    if (opened.rest) parts.push_back(all_parts(*opened.rest));
+  };
+  open_inputs(find_inputs(path, options, context), options, keep, context);
+  return merge(std::move(parts));
+}
+
+Bundle merge(std::vector<Bundle> bundles) {
+  if (bundles.size() == 1) return std::move(bundles[0]);
+  Bundle whole;
+  std::unordered_set<std::string> keys;
+  for (Bundle& bundle : bundles) {
+    for (MetadataEntry& entry : bundle.metadata) {
+      if (keys.insert(entry.key).second) whole.metadata.push_back(std::move(entry));
+    }
+    std::move(bundle.tensors.begin(), bundle.tensors.end(), std::back_inserter(whole.tensors));
+    whole.declares_empty_metadata = whole.declares_empty_metadata || bundle.declares_empty_metadata;
+    bundle = {};
+  }
+  check_unique_names(whole.tensors);
+  return whole;
+}
+
+}  // namespace tensorctl

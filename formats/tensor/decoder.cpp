@@ -1,0 +1,256 @@
+// Chunks are located in the claim step, which needs only their lengths, and decoded in parallel.
+// Every buffer's size follows from the header; nothing that a frame claims is ever allocated.
+#include <zstd.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "core/checked.h"
+#include "io/checksum.h"
+#include "kernels/planes.h"
+#include "tensor/codec.h"
+
+namespace tensorctl {
+namespace {
+
+using Lengths = std::array<uint32_t, kMostPlanes>;
+
+[[noreturn]] void fail_damaged(const std::string& fault) {
+  fail(ErrorKind::kBadInput, "the compressed data is damaged: {}; copy or write it again", fault);
+}
+
+int64_t longest_plane(const Codec& codec, int64_t index) {
+  return static_cast<int64_t>(ZSTD_compressBound(codec.chunk_size(index) / codec.planes));
+}
+
+Lengths lengths_in(Bytes head, const Codec& codec, int64_t index) {
+  Lengths lengths{};
+  std::memcpy(lengths.data(), head.data(), codec.lengths_size());
+  if (const uint32_t longest = *std::max_element(lengths.begin(), lengths.end());
+      longest > longest_plane(codec, index)) {
+    fail_damaged(fmt::format("chunk {} claims {} bytes for a plane of {}", index, longest,
+                             codec.chunk_size(index) / codec.planes));
+  }
+  return lengths;
+}
+
+int64_t total_of(const Lengths& lengths) {
+  int64_t total = 0;
+  for (const uint32_t length : lengths) total += length;
+  return total;
+}
+
+void decompress(Bytes frame, MutableBytes plane) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> state(ZSTD_createDCtx(),
+                                                                              ZSTD_freeDCtx);
+  if (!state) throw std::bad_alloc();
+  const size_t size =
+      ZSTD_decompressDCtx(state.get(), plane.data(), plane.size(), frame.data(), frame.size());
+  if (ZSTD_isError(size) != 0) fail_damaged(fmt::format("zstd says '{}'", ZSTD_getErrorName(size)));
+  if (size != plane.size()) {
+    fail_damaged(fmt::format("a frame gives {} bytes for a plane of {}", size, plane.size()));
+  }
+}
+
+void decode_chunk(const Codec& codec, const Lengths& lengths, Bytes body, MutableBytes out,
+                  Workspace& workspace) {
+  const int64_t size = std::ssize(out) / codec.planes;
+  const bool as_it_is = codec.planes == 1 && codec.rotate == 0;
+  if (as_it_is && lengths[0] != size) return decompress(body.first(lengths[0]), out);
+  std::array<const uint8_t*, kMostPlanes> planes{};
+  for (int k = 0; k < codec.planes; ++k) {
+    planes[k] = body.data();
+    if (lengths[k] != size) {
+      const MutableBytes plane = workspace.take(size);
+      decompress(body.first(lengths[k]), plane);
+      planes[k] = plane.data();
+    }
+    body = body.subspan(lengths[k]);
+  }
+  join_planes(std::span(planes).first(codec.planes), size, codec.rotate, out.data());
+}
+
+// On a pipe whose header does not say where a payload ends, each chunk has a slot of this size,
+// and the checksum has one more.
+int64_t slot_size(const Codec& codec) {
+  return std::max(codec.lengths_size() + codec.planes * longest_plane(codec, 0),
+                  kCrcBytes + kAlignment);
+}
+
+Slots slots_for(const Codec& codec) {
+  struct Progress {
+    int64_t index = 0;
+    int64_t bytes = 0;
+  };
+  const auto fill = [codec, at = std::make_shared<Progress>()](MutableBytes slot,
+                                                               const Slots::Pull& pull) {
+    if (at->index == codec.chunk_count()) {
+      return pull(slot.first(kCrcBytes + padding_after(at->bytes + kCrcBytes)));
+    }
+    pull(slot.first(codec.lengths_size()));
+    const int64_t body = total_of(lengths_in(slot, codec, at->index++));
+    pull(slot.subspan(codec.lengths_size(), body));
+    at->bytes += codec.lengths_size() + body;
+  };
+  return {codec.chunk_count() + 1, slot_size(codec), fill};
+}
+
+int64_t measure_chunks(const Codec& codec, Source& source) {
+  const int64_t start = source.position();
+  for (int64_t index = 0; index < codec.chunk_count(); ++index) {
+    const std::string head = source.read(codec.lengths_size(), "a chunk");
+    source.skip(total_of(lengths_in(bytes_of(head), codec, index)));
+  }
+  const int64_t size = source.position() - start;
+  source.seek(start);
+  return size;
+}
+
+// Gives the decoded bytes, and then the stored checksum.
+class DecodingReader final : public Reader {
+ public:
+  DecodingReader(std::unique_ptr<Reader> stored, const Codec& codec)
+      : stored_(std::move(stored)), codec_(codec) {}
+
+  Fetch request(Range range, Workspace& workspace) override {
+    const MutableBytes out = workspace.take(range.size);
+    std::vector<std::function<void()>> steps;
+    const int64_t end = std::min(range.end(), codec_.nbytes);
+    for (int64_t at = range.offset; at < end;) {
+      const int64_t index = at / codec_.chunk;
+      const int64_t within = at % codec_.chunk;
+      const MutableBytes part =
+          out.subspan(at - range.offset, std::min(end - at, codec_.chunk_size(index) - within));
+      steps.push_back(std::ssize(part) == codec_.chunk_size(index)
+                          ? whole_chunk(index, part, workspace)
+                          : part_of_chunk(index, within, part, workspace));
+      at += std::ssize(part);
+    }
+    if (range.end() > codec_.nbytes) {
+      std::memcpy(out.last(kCrcBytes).data(), checksum(workspace).data(), kCrcBytes);
+    }
+    return [out, steps = std::move(steps)] {
+      for (const auto& step : steps) step();
+      return out;
+    };
+  }
+
+ private:
+  // A chunk that several ranges share is decoded once, by whichever needs it first.
+  struct SharedChunk {
+    Lengths lengths{};
+    std::vector<uint8_t> bytes;
+    bool decoded = false;
+    std::mutex mutex;
+  };
+
+  Fetch next(int64_t size, Workspace& workspace) {
+    if (codec_.stored && size > *codec_.stored + kCrcBytes - position_) {
+      fail_damaged("its chunks run past 'stored'");
+    }
+    return stored_->request({std::exchange(position_, position_ + size), size}, workspace);
+  }
+
+  std::pair<Lengths, Fetch> next_chunk(int64_t index, Workspace& workspace) {
+    const MutableBytes head =
+        next(codec_.stored ? codec_.lengths_size() : slot_size(codec_), workspace)();
+    const Lengths lengths = lengths_in(head, codec_, index);
+    if (codec_.stored) return {lengths, next(total_of(lengths), workspace)};
+    return {lengths,
+            [body = head.subspan(codec_.lengths_size(), total_of(lengths))] { return body; }};
+  }
+
+  Bytes checksum(Workspace& workspace) {
+    if (codec_.stored && position_ != *codec_.stored) {
+      fail_damaged("its chunks do not end at 'stored'");
+    }
+    return next(codec_.stored ? kCrcBytes : slot_size(codec_), workspace)();
+  }
+
+  std::function<void()> whole_chunk(int64_t index, MutableBytes out, Workspace& workspace) {
+    return [this, out, &workspace, chunk = next_chunk(index, workspace)] {
+      decode_chunk(codec_, chunk.first, chunk.second(), out, workspace);
+    };
+  }
+
+  std::function<void()> part_of_chunk(int64_t index, int64_t within, MutableBytes out,
+                                      Workspace& workspace) {
+    if (within == 0) {
+      const auto [lengths, fetch] = next_chunk(index, workspace);
+      const Bytes body = fetch();
+      shared_ = std::make_shared<SharedChunk>();
+      shared_->lengths = lengths;
+      shared_->bytes.assign(body.begin(), body.end());
+    }
+    return [this, index, within, out, chunk = shared_] {
+      const std::lock_guard lock(chunk->mutex);
+      if (!chunk->decoded) {
+        std::vector<uint8_t> bytes(codec_.chunk_size(index));
+        Workspace planes;
+        decode_chunk(codec_, chunk->lengths, chunk->bytes, bytes, planes);
+        chunk->bytes = std::move(bytes);
+        chunk->decoded = true;
+      }
+      std::memcpy(out.data(), &chunk->bytes[within], out.size());
+    };
+  }
+
+  std::unique_ptr<Reader> stored_;
+  const Codec& codec_;
+  int64_t position_ = 0;
+  std::shared_ptr<SharedChunk> shared_;
+};
+
+// `stored` is the chunks and the checksum; in slots, unless the codec knows their size.
+class DecodedPayload final : public Payload {
+ public:
+  DecodedPayload(PayloadPtr stored, const Codec& codec)
+      : Payload(checked_add(codec.nbytes, kCrcBytes)), stored_(std::move(stored)), codec_(codec) {}
+
+  // Another writer's chunks may be tiny or huge, and a block should be neither.
+  Pace pace() const override {
+    constexpr int64_t kMostChunksInBlock = 1024;
+    const int64_t chunks = std::clamp<int64_t>(kBlockBytes / codec_.chunk, 1, kMostChunksInBlock);
+    return {.block = std::min(chunks * codec_.chunk, 4 * kBlockBytes),
+            .once = stored_->pace().once};
+  }
+
+  std::unique_ptr<Reader> open(const Context& context) const override {
+    return std::make_unique<DecodingReader>(stored_->open(context), codec_);
+  }
+
+  void describe(std::vector<std::string>& steps) const override {
+    stored_->describe(steps);
+    steps.push_back(
+        fmt::format("decompress chunks of {} bytes in {} planes", codec_.chunk, codec_.planes));
+  }
+
+ private:
+  PayloadPtr stored_;
+  Codec codec_;
+};
+
+}  // namespace
+
+void take_compressed(Tensor& tensor, Codec codec, Source& source) {
+  if (!codec.stored && source.size()) codec.stored = measure_chunks(codec, source);
+  PayloadPtr stored;
+  if (codec.stored) {
+    if (*codec.stored / (codec.lengths_size() + 1) < codec.chunk_count()) {
+      fail_damaged(
+          fmt::format("{} bytes cannot hold {} chunks", *codec.stored, codec.chunk_count()));
+    }
+    stored = source.take(checked_add(*codec.stored, kCrcBytes), tensor.name);
+    source.skip(padding_after(stored->size()));
+  } else {
+    stored = source.take_slots(slots_for(codec), tensor.name);
+  }
+  tensor.payload = with_trailing_crc(std::make_shared<DecodedPayload>(std::move(stored), codec));
+  Origin origin = tensor.origin();
+  origin.codec = "zstd";
+  origin.stored_bytes = codec.stored;
+  tensor.source = std::make_shared<Origin>(std::move(origin));
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,17 @@
+// What torch.save and torch.jit.save write.
+#pragma once
+
+#include "format.h"
+#include "zip/archive.h"
+
+namespace tensorctl {
+
+extern const Format kTorchFormat;
+
+bool holds_checkpoint(const ZipArchive& archive);
+Bundle read_checkpoint(ZipArchive& archive, Reading& reading);
+
+// Within the archive's one folder. torch ignores it, so the state dict needs no extra key.
+inline constexpr std::string_view kMetadataMember = "extra/tensorctl-metadata.json";
+
+}  // namespace tensorctl

@@ -1,0 +1,252 @@
+// Chooses an output's format, and applies the rules that all formats share.
+#include <algorithm>
+
+#include "common/reading.h"
+#include "core/fail.h"
+#include "core/strings.h"
+#include "core/tensor.h"
+#include "folder/model_writer.h"
+#include "format.h"
+#include "io/hidden_name.h"
+#include "io/output.h"
+#include "io/paths.h"
+#include "raw/raw.h"
+#include "raw/sidecar.h"
+#include "safetensors/safetensors.h"
+#include "tensor/tensor_format.h"
+#include "tensorctl/transform.h"
+
+namespace tensorctl {
+namespace {
+
+const Format& choose_format(const std::string& path, const WriteOptions& options) {
+  const Format* format =
+      options.format.empty() ? format_for_path(path) : &format_named(options.format);
+  if (format == nullptr && Output::is_stream(path)) return kTensorFormat;
+  if (format != nullptr && format->write != nullptr) return *format;
+  std::vector<std::string> names;
+  for (const Format* other : all_formats()) {
+    if (other->write != nullptr) names.emplace_back(other->name);
+  }
+  if (format != nullptr) {
+    fail(ErrorKind::kUnsupported, "{} can be read but not written; choose {}", format->name,
+         join_choices(names));
+  }
+  fail(ErrorKind::kUsage, "{}; pass --format with {}",
+       lower_case(path).ends_with(".bin") ? "the extension .bin is ambiguous"
+                                          : "the extension does not name a format",
+       join_choices(names));
+}
+
+}  // namespace
+
+class Writer::State {
+ public:
+  State(std::string path, WriteOptions options, Context context)
+      : path_(std::move(path)), options_(std::move(options)), context_(std::move(context)) {
+    concerning(shown_path(), {}, [&] {
+      if (options_.model_folder) {
+        model_.emplace(path_, options_, context_);
+      } else {
+        Output::check_path(path_, options_.force);
+      }
+      format_ = model_ ? &kSafetensorsFormat : &choose_format(path_, options_);
+      if (!options_.dry_run && !format_->is_text && Output::is_terminal(path_)) {
+        fail(ErrorKind::kUsage,
+             "binary data is not written to a terminal; give -o FILE, or pipe it to a command");
+      }
+      check_compression();
+      plan_sidecar();
+    });
+  }
+
+  const Format& format() const { return *format_; }
+  bool records_layout() const { return format_->keeps_layout || writes_sidecar_; }
+
+  Tensor arranged(const Tensor& tensor) {
+    if (format_->keeps_layout || tensor.layout.is_row_major()) return tensor;
+    if (tensor.layout_is_incidental) return logical(tensor);
+    if (writes_sidecar_) return tensor;
+    if (format_ == &kRawFormat) {
+      throw Error(ErrorKind::kUsage,
+                  fmt::format("its layout is {0}, and bare raw cannot show whether that was kept; "
+                              "choose with 'repack --to {0}' or 'repack --to row-major', or add "
+                              "--sidecar",
+                              tensor.layout.tag()),
+                  tensor.origin().file, tensor.name);
+    }
+    if (!std::exchange(noted_layout_, true)) {
+      note(
+          context_,
+          "{} records no layout, so tensors such as {} (stored as {}) are written as their logical "
+          "arrays; 'repack --to' writes a layout's physical form",
+          format_->name, quote(tensor.name), tensor.layout.tag());
+    }
+    return logical(tensor);
+  }
+
+  void check(const Bundle& part) const {
+    concerning(shown_path(), {}, [&] {
+      check_fits(part);
+      check_flattened(part);
+    });
+  }
+
+  void write(Bundle part) {
+    if (begun_ && !format_->appendable && part.tensors.empty()) {
+      if (!part.metadata.empty() && format_->keeps_metadata) {
+        note(context_, "the metadata of a later part comes too late for {}, and is dropped",
+             format_->name);
+      }
+      return;
+    }
+    check(part);
+    concerning(shown_path(), {}, [&] {
+      for (Tensor& tensor : part.tensors) tensor = arranged(tensor);
+      if (writes_sidecar_) sidecar_text_ = sidecar_text(part.tensors[0]);
+      begun_ = true;
+      if (model_) return model_->write(std::move(part));
+      if (options_.dry_run) return;
+      if (options_.make_folders && !folders_) folders_.emplace(path_);
+      if (!output_) output_.emplace(path_, options_.force);
+      format_->write(part, {*output_, options_, context_});
+    });
+  }
+
+  void commit() {
+    if (!begun_) write({});
+    if (model_) model_->commit();
+    if (!output_) return;
+    std::optional<Output> sidecar;
+    if (writes_sidecar_) sidecar.emplace(sidecar_path(path_), options_.force).write(sidecar_text_);
+    output_->commit();
+    if (sidecar) sidecar->commit();
+    if (drops_sidecar_) remove_file(sidecar_path(path_));
+  }
+
+ private:
+  std::string shown_path() const { return path_ == "-" ? "standard output" : path_; }
+
+  void check_compression() const {
+    if (options_.compress && format_->max_level == 0) {
+      fail(ErrorKind::kUsage, "{} has no compression; leave out -z, or write .tensor or .npz",
+           format_->name);
+    }
+    if (options_.compress && options_.level &&
+        (*options_.level < 1 || *options_.level > format_->max_level)) {
+      fail(ErrorKind::kUsage, "--level is from 1 to {} for {}, not {}", format_->max_level,
+           format_->name, *options_.level);
+    }
+  }
+
+  void check_flattened(const Bundle& part) const {
+    const Origin* checked = nullptr;
+    for (const Tensor& tensor : part.tensors) {
+      const Origin& origin = tensor.origin();
+      if (!origin.flattened || std::exchange(checked, &origin) == &origin) continue;
+      if (is_same_file(origin.file, path_)) {
+        fail(ErrorKind::kUsage,
+             "this is a nested checkpoint or a model, and replacing it with its flat tensors would "
+             "lose the rest; write to another path");
+      }
+      if (!format_->many_tensors) continue;
+      note(context_, "{}: its nested structure is dropped, and the tensors are written flat, {}",
+           origin.file,
+           format_->keeps_metadata ? "with its plain values as metadata"
+                                   : "without its plain values");
+    }
+  }
+
+  // A sidecar that is already there is rewritten for raw output, and removed for any other.
+  void plan_sidecar() {
+    const bool raw = format_ == &kRawFormat;
+    const bool stream = Output::is_stream(path_);
+    if (options_.sidecar && (!raw || stream)) {
+      fail(ErrorKind::kUsage, "--sidecar describes a raw file; give -o NAME.raw");
+    }
+    const bool exists = !stream && has_sidecar(path_);
+    writes_sidecar_ = raw && (options_.sidecar || exists);
+    drops_sidecar_ = exists && !raw;
+    if (options_.sidecar || exists) Output::check_path(sidecar_path(path_), options_.force);
+  }
+
+  void check_fits(const Bundle& part) const {
+    if (begun_ && !format_->appendable) {
+      fail(ErrorKind::kUnsupported,
+           "the input has another part, but {} output is already begun and cannot grow; write "
+           ".tensor, choose with --tensor, or save the input as a plain file and convert that",
+           format_->name);
+    }
+    if (!format_->many_tensors && part.tensors.size() != 1) {
+      fail(ErrorKind::kUnsupported,
+           "{} holds exactly one tensor, but there are {}; choose one with --tensor, or write "
+           ".tensor or .safetensors",
+           format_->name, part.tensors.size());
+    }
+    check_tensor_count(part.tensors.size());
+    check_unique_names(part.tensors);
+    for (const Tensor& tensor : part.tensors) check_tensor(tensor);
+    const auto placed = std::find_if(part.tensors.begin(), part.tensors.end(),
+                                     [](const Tensor& t) { return t.device != Device{}; });
+    if (placed != part.tensors.end() && !format_->keeps_device && !writes_sidecar_) {
+      note(context_, "{} records no device, so labels such as {} are dropped", format_->name,
+           to_string(placed->device));
+    }
+  }
+
+  void check_tensor(const Tensor& tensor) const {
+    concerning(tensor, [&] {
+      const int64_t size = payload_of(tensor)->size();
+      if (size != checked_nbytes(tensor)) {
+        fail(ErrorKind::kUsage, "{} {} takes {} bytes, but its payload has {}", tensor.dtype.name(),
+             to_string(tensor.shape), tensor.nbytes(), size);
+      }
+      if (format_->holds != nullptr && !format_->holds(tensor.dtype)) {
+        fail(ErrorKind::kUnsupported,
+             "{} has no dtype {}; {}relabel its bytes with 'tensorctl view --dtype', or write "
+             ".tensor",
+             format_->name, tensor.dtype.name(),
+             tensor.dtype.has_values() ? "cast it with --dtype, " : "");
+      }
+      parse_device(to_string(tensor.device));  // as a reader would
+      if (format_->check != nullptr) format_->check(tensor);
+    });
+  }
+
+  std::string path_;
+  WriteOptions options_;
+  Context context_;
+  const Format* format_ = nullptr;
+  std::optional<NewFolders> folders_;  // outlives the output, which may have a file in them
+  std::optional<Output> output_;
+  std::optional<ModelWriter> model_;  // in place of the two above
+  std::string sidecar_text_;
+  bool writes_sidecar_ = false;
+  bool drops_sidecar_ = false;
+  bool begun_ = false;
+  bool noted_layout_ = false;
+};
+
+Writer::Writer(const std::string& path, WriteOptions options, Context context)
+    : state_(std::make_unique<State>(path, std::move(options), std::move(context))) {}
+Writer::Writer(Writer&&) noexcept = default;
+Writer& Writer::operator=(Writer&&) noexcept = default;
+Writer::~Writer() = default;
+
+std::string Writer::format() const { return std::string(state_->format().name); }
+bool Writer::records_layout() const { return state_->records_layout(); }
+Tensor Writer::arranged(const Tensor& tensor) { return state_->arranged(tensor); }
+void Writer::check(const Bundle& part) const { state_->check(part); }
+void Writer::write(Bundle part) { state_->write(std::move(part)); }
+void Writer::commit() { state_->commit(); }
+
+void save(const std::string& path, Bundle bundle, const WriteOptions& options,
+          const Context& context) {
+  Writer writer(path, options, context);
+  writer.write(std::move(bundle));
+  writer.commit();
+}
+
+void remove_unfinished_outputs() noexcept { remove_hidden_names(); }
+
+}  // namespace tensorctl
