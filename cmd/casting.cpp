@@ -1,0 +1,92 @@
+#include "casting.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tensorctl/error.h"
+
+namespace tensorctl::cmd {
+
+OptionGroup cast_options() {
+  return {"Casting",
+          {{"--dtype", "DTYPE", "Cast the values ('tensorctl dtypes' lists them)"},
+           {"--overflow", "POLICY", "error (default), saturate or allow"},
+           {"--keep", "GLOB", "Do not cast these tensors (repeatable)", true},
+           {"--cast-all", "", "Also cast scalars and tensors of other kinds"}}};
+}
+
+Casting::Casting(const Arguments& arguments)
+    : rules_{arguments.values("--keep"), arguments.has("--cast-all")}, idle_keeps_(rules_.keep) {
+  const auto policy = arguments.choice("--overflow", {"error", "saturate", "allow"});
+  options_ = {static_cast<Overflow>(policy.value_or(0)), std::make_shared<CastTally>()};
+  if (const auto name = arguments.value("--dtype")) to_ = parse_dtype(*name);
+}
+
+void Casting::apply(Batch& batch, const Inputs& inputs) {
+  if (!to_) return;
+  // The rules are judged over all the parts together.
+  std::vector<Tensor> tensors;
+  for (const Part& part : batch) {
+    tensors.insert(tensors.end(), part.bundle.tensors.begin(), part.bundle.tensors.end());
+  }
+  if (tensors.empty()) return;
+  rules_.scaled = inputs.scaled();
+  const std::vector<CastChoice> choices = choose_casts(tensors, *to_, rules_);
+  auto choice = choices.begin();
+  for (Part& part : batch) {
+    for (Tensor& tensor : part.bundle.tensors) {
+      ++counts_.at(static_cast<size_t>(*choice));
+      if (*choice++ == CastChoice::kCast) tensor = cast(tensor, *to_, options_);
+    }
+  }
+  if (first_file_.empty()) first_file_ = tensors[0].origin().file;
+  std::erase_if(idle_keeps_, [&](const std::string& keep) {
+    return std::any_of(tensors.begin(), tensors.end(),
+                       [&](const Tensor& t) { return name_matches(keep, t.name); });
+  });
+}
+
+void Casting::judge() const {
+  if (counts_[static_cast<size_t>(CastChoice::kCast)] > 0 || describe_left().empty()) return;
+  throw Error(
+      ErrorKind::kUsage,
+      fmt::format("--dtype {} applies to no tensor, for it leaves {}; narrow --keep, choose "
+                  "with --tensor, or pass --cast-all",
+                  to_->name(), describe_left()),
+      first_file_);
+}
+
+std::string Casting::describe_left() const {
+  std::vector<std::string> parts;
+  const auto add = [&](CastChoice choice, std::string_view noun, std::string_view why) {
+    const std::int64_t count = counts_.at(static_cast<size_t>(choice));
+    if (count > 0) parts.push_back(counted(count, noun) + std::string(why));
+  };
+  add(CastChoice::kOtherKind, "tensor", " of a kind other than float");
+  add(CastChoice::kScalar, "scalar", "");
+  add(CastChoice::kKept, "tensor", " named by --keep");
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void Casting::write_notes(Console& console) const {
+  if (!to_) return;
+  if (const std::string left = describe_left(); !left.empty()) {
+    console.note(fmt::format("not cast to {}: {}", to_->name(), left));
+  }
+  for (const std::string& keep : idle_keeps_) {
+    console.note(fmt::format("--keep '{}' matches no tensor", keep));
+  }
+  std::vector<std::string> losses;
+  if (const std::int64_t count = options_.tally->overflowed; count > 0) {
+    losses.push_back(counted(count, "value") + " overflowed");
+  }
+  if (const std::int64_t count = options_.tally->flushed; count > 0) {
+    losses.push_back(counted(count, "nonzero value") + " became zero");
+  }
+  if (!losses.empty()) {
+    console.note(fmt::format("in the cast to {}, {}", to_->name(), fmt::join(losses, " and ")));
+  }
+}
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,79 @@
+// Subcommands as data. Only parse.cpp knows the command-line library, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tensorctl::cmd {
+
+inline constexpr int kDone = 0;
+inline constexpr int kAnswerIsNo = 1;
+inline constexpr int kTrouble = 2;
+
+struct Option {
+  std::string names;  // "-o,--output"; the first long name is its key in Arguments
+  std::string value;  // what the help calls its value; empty for a flag
+  std::string help;
+  bool repeats = false;
+};
+
+struct OptionGroup {
+  std::string title;
+  std::vector<Option> options;
+};
+
+// What the user typed, in order.
+struct Arguments {
+  std::vector<std::pair<std::string, std::string>> options;  // key and value
+  std::vector<std::string> operands;
+
+  bool has(std::string_view key) const { return value(key).has_value(); }
+  std::optional<std::string> value(std::string_view key) const;
+  std::vector<std::string> values(std::string_view key) const;
+  std::optional<std::int64_t> integer(std::string_view key, std::int64_t lowest) const;
+  // The position of the value among `choices`.
+  std::optional<size_t> choice(std::string_view key, const std::vector<std::string>& choices) const;
+  // Throws if `key` is given together with one of the others.
+  void forbid_with(std::string_view key, const std::vector<std::string_view>& others) const;
+};
+
+class Console;
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string operands;  // help for the positional arguments; empty if it takes none
+  std::vector<OptionGroup> groups;
+  std::vector<std::string> examples;  // the tests run them on the files of scripts/make-samples
+  int (*run)(const Arguments& arguments, Console& console);
+};
+
+Command inspect_command();
+Command repack_command();
+Command convert_command();
+Command view_command();
+Command group_command();
+Command nonzero_command();
+Command unique_command();
+Command masked_select_command();
+Command diff_command();
+Command check_command();
+Command print_command();
+Command plot_command();
+Command formats_command();
+Command dtypes_command();
+Command layouts_command();
+
+[[noreturn]] void fail_usage(const std::string& cause);
+
+// The position of `text` among `choices`. `key` names the option in the error.
+size_t choose(std::string_view key, std::string_view text, const std::vector<std::string>& choices);
+
+// Commas within square brackets do not split.
+std::vector<std::string> split_commas(const std::string& text);
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,61 @@
+#include "casting.h"
+#include "dequantizing.h"
+#include "editing.h"
+#include "model_options.h"
+#include "outputs.h"
+
+namespace tensorctl::cmd {
+namespace {
+
+int run(const Arguments& arguments, Console& console) {
+  Casting casting(arguments);
+  Editing editing(arguments, console);
+  const std::optional<ModelFolderOptions> model_folder = model_folder_options(arguments);
+  std::optional<Device> device;
+  if (const auto text = arguments.value("--device")) device = parse_device(*text);
+  Dequantizing dequantizing(arguments, console);
+  Inputs inputs(arguments, console, dequantizing.policy());
+  const auto convert = [&](Batch& batch) {
+    dequantizing.apply(batch, inputs.slice());
+    for (Part& part : batch) {
+      for (Tensor& tensor : part.bundle.tensors) {
+        tensor = part.writer->arranged(tensor);
+        if (device) tensor.device = *device;
+      }
+    }
+    casting.apply(batch, inputs);
+  };
+  const auto label = [&](Part& part, const std::string& output) { editing.apply(part, output); };
+  write_outputs(arguments, console, inputs, {convert, [&] { casting.judge(); }, label},
+                model_folder);
+  editing.write_notes();
+  dequantizing.write_notes();
+  casting.write_notes(console);
+  return kDone;
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {
+      "convert",
+      "Change the format, dtype, names or shards; merge files",
+      kInputHelp,
+      {{"Labels", {{"--device", "DEVICE", "Label the tensors with it: cpu, cuda:1 ..."}}},
+       editing_options(),
+       cast_options(),
+       dequantize_options(),
+       output_options(),
+       model_options(),
+       input_options()},
+      {"tensorctl convert model.safetensors --dtype bf16 -o model-bf16.safetensors",
+       "tensorctl convert model.safetensors -t fc.weight -o fc.npy",
+       "tensorctl convert x.npy --dtype e4m3fn --overflow saturate -o x-fp8.tensor",
+       "tensorctl convert image.raw --in-dtype u8 --in-shape -1,4,3 -o image.npy",
+       R"(tensorctl convert model.safetensors --rename '^fc\.=head.' -o renamed.safetensors)",
+       "tensorctl convert model.safetensors x.npy --set-metadata step=100 -o merged.safetensors",
+       "tensorctl convert model.safetensors --max-shard-size 1KB -o sharded/"},
+      run};
+}
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,98 @@
+// The inputs of a command: finding and opening them, and selecting and slicing their tensors.
+#pragma once
+
+#include <functional>
+#include <unordered_set>
+
+#include "console.h"
+#include "tensorctl/files.h"
+#include "tensorctl/select.h"
+#include "tensorctl/transform.h"
+
+namespace tensorctl::cmd {
+
+inline constexpr const char* kInputHelp = "Files, folders, shard indexes, or - (the default)";
+
+OptionGroup input_options();
+ReadOptions read_options(const Arguments& arguments);
+
+// One file, or one part of a pipe, after selection.
+struct Part {
+  const InputFile* file = nullptr;
+  size_t operand = 0;  // the files of one folder or index share it
+  std::string format;
+  Bundle bundle;
+  bool is_pipe = false;      // more may follow
+  Writer* writer = nullptr;  // where it will go, in commands that write tensors
+};
+using Batch = std::vector<Part>;
+
+class Inputs {
+ public:
+  struct Policy {
+    bool carry_on = false;  // report a bad input and go on to the next, as reports do
+    bool slice = true;      // false if the command applies --slice itself
+    bool headers_only = false;
+    bool values = false;  // --slice may cut through ggml blocks, which it then decodes
+    std::optional<Shape> default_shape;
+    bool verify_storages = false;
+    // Takes the errors of `carry_on`, in place of the console.
+    std::function<void(const Error& error)> on_error;
+    // Sees each part's tensors before any selection.
+    std::function<void(const std::vector<Tensor>& tensors)> on_read;
+  };
+
+  Inputs(const Arguments& arguments, Console& console, const Policy& policy);
+
+  // First all the inputs together. If the last is a pipe, each of its later parts is then a batch.
+  // A pipe's tensors that `visit` keeps without reading them are spooled.
+  void for_each_batch(const std::function<void(Batch& batch)>& visit);
+
+  // Gives up a pipe that can have no further part, without reading it to its end.
+  void abandon_finished_pipe();
+
+  // Runs a step of the work on an input. Under Policy::carry_on an error is reported, not thrown,
+  // and the rest of that input is given up.
+  void attempt(const InputFile* file, const std::function<void()>& step);
+
+  size_t count() const { return files_.size(); }
+  size_t failures() const { return failures_; }
+  const Slice& slice() const { return slice_; }
+  // Among all the tensors seen, selected or not.
+  const std::unordered_set<std::string>& scaled() const { return scaled_; }
+
+ private:
+  void find_files(const std::vector<std::string>& paths);
+  Batch next_batch();
+  Part select(const InputFile& file, std::string format, Bundle bundle);
+  void check_selection();
+
+  Console& console_;
+  Policy policy_;
+  std::vector<InputFile> files_;
+  std::vector<size_t> operands_;  // for each file
+  ReadOptions options_;
+  Selection selection_;
+  Slice slice_;
+  std::unordered_set<std::string> scaled_;
+  std::optional<Input> pipe_;  // the rest of the last file
+  bool opened_ = false;
+  bool checked_ = false;
+  size_t failures_ = 0;
+  size_t seen_ = 0;
+  size_t selected_ = 0;
+};
+
+// Every part of every input.
+Batch read_all(Inputs& inputs);
+
+// A second input, typed as PATH or as PATH::GLOB.
+struct SideInput {
+  std::string path;
+  bool has_glob = false;
+  std::vector<Tensor> tensors;
+};
+SideInput load_side_input(const std::string& text, Console& console,
+                          const ReadOptions& options = {});
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,14 @@
+// -o DIR/ and the options that go with it.
+#pragma once
+
+#include "command.h"
+#include "tensorctl/files.h"
+
+namespace tensorctl::cmd {
+
+OptionGroup model_options();
+
+// Nothing unless -o ends with a slash.
+std::optional<ModelFolderOptions> model_folder_options(const Arguments& arguments);
+
+}  // namespace tensorctl::cmd
