@@ -1,0 +1,53 @@
+"""Works on gibibytes with 256 MiB of private memory. It needs 11 GiB of disk."""
+
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+from harness import print_head, print_machine, print_row, seconds
+
+ROWS, COLUMNS = 40960, 32768
+BAND = 1024
+
+
+def capped(label, arguments, is_right):
+    flags = f"--threads 2 -q --in-dtype f32 --in-shape {ROWS},{COLUMNS}"
+    took = seconds(f"ulimit -d 262144; tensorctl {arguments} x.raw {flags} -o out.raw", "out.raw")
+    if not all(is_right(slice(row, row + BAND)) for row in range(0, ROWS, BAND)):
+        raise SystemExit(f"wrong result: {arguments}")
+    print_row(label, f"{took:.1f}")
+
+
+def main():
+    rng = np.random.default_rng(0)
+    with Path("x.raw").open("wb") as file:
+        for _ in range(ROWS // BAND):
+            rng.random((BAND, COLUMNS), dtype=np.float32).tofile(file)
+    x = np.memmap("x.raw", np.float32, "r", shape=(ROWS, COLUMNS))
+
+    def is_cast(rows):
+        out = np.memmap("out.raw", np.uint16, "r", shape=x.shape)
+        return np.array_equal(out[rows], x[rows].astype(ml_dtypes.bfloat16).view(np.uint16))
+
+    def is_transposed(rows):
+        out = np.memmap("out.raw", np.float32, "r", shape=(COLUMNS, ROWS))
+        return np.array_equal(np.array(out[:, rows]).T, x[rows])
+
+    print_machine()
+    print_head("under `ulimit -d 262144`", "seconds")
+    capped("5 GiB of float32, cast to bfloat16", "convert --dtype bf16", is_cast)
+    capped("the same, transposed", "repack --permute 1,0", is_transposed)
+    Path("x.raw").unlink()
+
+    # An odd multiplier shuffles the numbers below 2^28, and these bits make each a distinct float.
+    ordered = np.arange(2**28, dtype=np.uint32)
+    (ordered * np.uint32(2654435761) % 2**28 + 0x30000000).tofile("distinct.raw")
+    command = "tensorctl unique distinct.raw --threads 2 -q --in-dtype f32 -o out.raw"
+    took = seconds(f"ulimit -d 262144; {command}", "out.raw")
+    if not np.array_equal(np.fromfile("out.raw", np.uint32), ordered + 0x30000000):
+        raise SystemExit("wrong result: unique")
+    print_row("`unique` of 1 GiB of distinct float32", f"{took:.1f}")
+
+
+if __name__ == "__main__":
+    main()
