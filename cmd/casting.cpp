@@ -8,17 +8,30 @@
 
 namespace tensorctl::cmd {
 
+namespace {
+
+// In the order of Overflow.
+Option overflow_option() {
+  return {"--overflow",
+          "POLICY",
+          "error (default), saturate or allow",
+          false,
+          {"error", "saturate", "allow"}};
+}
+
+}  // namespace
+
 OptionGroup cast_options() {
   return {"Casting",
           {{"--dtype", "DTYPE", "Cast the values ('tensorctl dtypes' lists them)"},
-           {"--overflow", "POLICY", "error (default), saturate or allow"},
+           overflow_option(),
            {"--keep", "GLOB", "Do not cast these tensors (repeatable)", true},
            {"--cast-all", "", "Also cast scalars and tensors of other kinds"}}};
 }
 
 Casting::Casting(const Arguments& arguments)
     : rules_{arguments.values("--keep"), arguments.has("--cast-all")}, idle_keeps_(rules_.keep) {
-  const auto policy = arguments.choice("--overflow", {"error", "saturate", "allow"});
+  const auto policy = arguments.choice(overflow_option());
   options_ = {static_cast<Overflow>(policy.value_or(0)), std::make_shared<CastTally>()};
   if (const auto name = arguments.value("--dtype")) to_ = parse_dtype(*name);
 }

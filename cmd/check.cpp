@@ -5,6 +5,7 @@
 #include <map>
 
 #include "inputs.h"
+#include "registry.h"
 #include "report.h"
 #include "tensorctl/measure.h"
 
@@ -108,7 +109,7 @@ class Checker {
   std::int64_t unjudged_ = 0;
 };
 
-int run(const Arguments& arguments, Console& console) {
+int run_check(const Arguments& arguments, Console& console) {
   Checker checker(arguments, console);
   Inputs inputs(arguments, console,
                 {.carry_on = true,
@@ -131,7 +132,7 @@ Command check_command() {
            input_options()},
           {"tensorctl check model.safetensors && echo deploy",
            "tensorctl check x.npy model.safetensors --allow-nonfinite"},
-          run};
+          run_check};
 }
 
 }  // namespace tensorctl::cmd

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "tensorctl/error.h"
 
@@ -50,23 +49,18 @@ std::vector<std::string> Arguments::values(std::string_view key) const {
 std::optional<std::int64_t> Arguments::integer(std::string_view key, std::int64_t lowest) const {
   const std::optional<std::string> text = value(key);
   if (!text) return {};
-  std::int64_t number = 0;
-  const char* end = text->data() + text->size();
-  const auto result = std::from_chars(text->data(), end, number);
-  if (result.ec != std::errc() || result.ptr != end) {
-    fail_usage(fmt::format("{} takes an integer, not '{}'", key, *text));
-  }
-  if (number < lowest) {
-    fail_usage(fmt::format("{} must be at least {}, not {}", key, lowest, number));
+  const std::optional<std::int64_t> number = parse_number<std::int64_t>(*text);
+  if (!number) fail_usage(fmt::format("{} takes an integer, not '{}'", key, *text));
+  if (*number < lowest) {
+    fail_usage(fmt::format("{} must be at least {}, not {}", key, lowest, *number));
   }
   return number;
 }
 
-std::optional<size_t> Arguments::choice(std::string_view key,
-                                        const std::vector<std::string>& choices) const {
-  const std::optional<std::string> text = value(key);
+std::optional<size_t> Arguments::choice(const Option& option) const {
+  const std::optional<std::string> text = value(option.names);
   if (!text) return {};
-  return choose(key, *text, choices);
+  return choose(option.names, *text, option.choices);
 }
 
 void Arguments::forbid_with(std::string_view key,

@@ -1,6 +1,7 @@
 // Subcommands as data. Only parse.cpp knows the command-line library, which is slow to compile.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@ struct Option {
   std::string value;  // what the help calls its value; empty for a flag
   std::string help;
   bool repeats = false;
+  std::vector<std::string> choices;  // the words that its value is made of, if they are few
 };
 
 struct OptionGroup {
@@ -35,8 +37,8 @@ struct Arguments {
   std::optional<std::string> value(std::string_view key) const;
   std::vector<std::string> values(std::string_view key) const;
   std::optional<std::int64_t> integer(std::string_view key, std::int64_t lowest) const;
-  // The position of the value among `choices`.
-  std::optional<size_t> choice(std::string_view key, const std::vector<std::string>& choices) const;
+  // The position of the value among the option's choices.
+  std::optional<size_t> choice(const Option& option) const;
   // Throws if `key` is given together with one of the others.
   void forbid_with(std::string_view key, const std::vector<std::string_view>& others) const;
 };
@@ -52,26 +54,19 @@ struct Command {
   int (*run)(const Arguments& arguments, Console& console);
 };
 
-Command inspect_command();
-Command repack_command();
-Command convert_command();
-Command view_command();
-Command group_command();
-Command nonzero_command();
-Command unique_command();
-Command masked_select_command();
-Command diff_command();
-Command check_command();
-Command print_command();
-Command plot_command();
-Command formats_command();
-Command dtypes_command();
-Command layouts_command();
-
 [[noreturn]] void fail_usage(const std::string& cause);
 
 // The position of `text` among `choices`. `key` names the option in the error.
 size_t choose(std::string_view key, std::string_view text, const std::vector<std::string>& choices);
+
+// Nothing unless all of `text` is such a number.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, number);
+  return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
+}
 
 // Commas within square brackets do not split.
 std::vector<std::string> split_commas(const std::string& text);

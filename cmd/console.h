@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "command.h"
-#include "tensorctl/context.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl::cmd {
 

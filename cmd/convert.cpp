@@ -3,18 +3,20 @@
 #include "editing.h"
 #include "model_options.h"
 #include "outputs.h"
+#include "registry.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-int run(const Arguments& arguments, Console& console) {
+int run_convert(const Arguments& arguments, Console& console) {
   Casting casting(arguments);
   Editing editing(arguments, console);
-  const std::optional<ModelFolderOptions> model_folder = model_folder_options(arguments);
+  std::optional<ModelFolderOptions> model_folder = model_folder_options(arguments);
   std::optional<Device> device;
   if (const auto text = arguments.value("--device")) device = parse_device(*text);
   Dequantizing dequantizing(arguments, console);
   Inputs inputs(arguments, console, dequantizing.policy());
+  if (model_folder) model_folder->sources = inputs.paths();
   const auto convert = [&](Batch& batch) {
     dequantizing.apply(batch, inputs.slice());
     for (Part& part : batch) {
@@ -55,7 +57,7 @@ Command convert_command() {
        R"(tensorctl convert model.safetensors --rename '^fc\.=head.' -o renamed.safetensors)",
        "tensorctl convert model.safetensors x.npy --set-metadata step=100 -o merged.safetensors",
        "tensorctl convert model.safetensors --max-shard-size 1KB -o sharded/"},
-      run};
+      run_convert};
 }
 
 }  // namespace tensorctl::cmd

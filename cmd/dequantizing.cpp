@@ -34,9 +34,13 @@ void Dequantizing::apply(Batch& batch, const Slice& slice) {
   if (!wanted_) return;
   const auto identity = [](const Tensor& t) { return std::pair(t.origin().file, t.name); };
   std::set<std::pair<std::string, std::string>> spent;
-  for (const Part& part : batch) {
+  for (Part& part : batch) {
     for (const Tensor& tensor : part.bundle.tensors) {
-      for (const Tensor& companion : scales_.of(tensor)) spent.insert(identity(companion));
+      for (const Tensor& companion : scales_.of(tensor)) {
+        spent.insert(identity(companion));
+        if (companion.origin().file != part.file->path)
+          part.borrowed.insert(companion.origin().file);
+      }
     }
   }
   for (Part& part : batch) {

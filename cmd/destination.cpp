@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
@@ -28,7 +28,7 @@ Destination::Destination(std::string path, WriteOptions options, Console& consol
 void Destination::prepare() {
   Bundle bundle = merge(std::exchange(waiting_, {}));
   for (Tensor& tensor : bundle.tensors) tensor = writer_.arranged(tensor);
-  if (!bundle.tensors.empty()) writer_.check(bundle);
+  writer_.check(bundle);
   add(std::move(bundle));
 }
 

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
+
 #include <cmath>
 
 #include "pairing.h"
+#include "registry.h"
 #include "report.h"
 #include "tensorctl/measure.h"
 #include "tensorctl/text.h"
@@ -17,7 +18,7 @@ enum class Status { kEqual, kClose, kDiffers, kShape, kOnlyA, kOnlyB };
 constexpr std::array<std::string_view, 6> kStatusNames = {"equal", "close",  "differs",
                                                           "shape", "only_a", "only_b"};
 
-struct Row {
+struct DiffRow {
   const Pair* pair;
   Status status;
   Difference difference;
@@ -29,10 +30,8 @@ struct Row {
 
 double tolerance_of(const Arguments& arguments, const std::string& key) {
   const std::string text = arguments.value(key).value_or("0");
-  double value = 0;
-  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (result.ec != std::errc() || result.ptr != text.data() + text.size() ||
-      !std::isfinite(value) || value < 0) {
+  const double value = parse_number<double>(text).value_or(-1);
+  if (!std::isfinite(value) || value < 0) {
     fail_usage(
         fmt::format("{} takes a number that is not negative, such as 1e-3, not '{}'", key, text));
   }
@@ -40,12 +39,12 @@ double tolerance_of(const Arguments& arguments, const std::string& key) {
 }
 
 // A pair that cannot be read is reported as an error, and has no row.
-std::vector<Row> compare_pairs(const std::vector<Pair>& pairs, const Tolerance& tolerance,
-                               Console& console) {
+std::vector<DiffRow> compare_pairs(const std::vector<Pair>& pairs, const Tolerance& tolerance,
+                                   Console& console) {
   std::vector<Tensor> actual;
   std::vector<Tensor> expected;
   std::vector<const Pair*> compared;
-  std::vector<Row> rows;
+  std::vector<DiffRow> rows;
   for (const Pair& pair : pairs) {
     if (!pair.actual || !pair.expected) {
       rows.push_back({&pair, pair.actual ? Status::kOnlyA : Status::kOnlyB});
@@ -60,11 +59,12 @@ std::vector<Row> compare_pairs(const std::vector<Pair>& pairs, const Tolerance& 
   };
   const auto on_error = [&](size_t, const Error& error) { console.error(error.what()); };
   compare(actual, expected, tolerance, {on_result, on_error}, console.context());
-  std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.pair < b.pair; });
+  std::sort(rows.begin(), rows.end(),
+            [](const DiffRow& a, const DiffRow& b) { return a.pair < b.pair; });
   return rows;
 }
 
-std::string json_line(const Row& row) {
+std::string json_line(const DiffRow& row) {
   JsonObject object;
   object.text("name", row.pair->name()).text("status", row.status_name());
   for (const auto& [side, tensor] :
@@ -90,11 +90,12 @@ std::string dtypes_of(const Pair& pair) {
   return a == b ? a : a + " / " + b;
 }
 
-void print_table(const std::vector<Row>& rows, const Row* first, bool all, Console& console) {
+void print_table(const std::vector<DiffRow>& rows, const DiffRow* first, bool all,
+                 Console& console) {
   Table table({"name", "status", "dtype", ">mismatches", "first_index", ">max_abs", ">rmse",
                ">cosine", ""});
   bool any = false;
-  for (const Row& row : rows) {
+  for (const DiffRow& row : rows) {
     if (row.status == Status::kEqual && !all) continue;
     const Difference& found = row.difference;
     std::vector<std::string> cells = {row.pair->name(), std::string(row.status_name()),
@@ -116,7 +117,7 @@ void print_table(const std::vector<Row>& rows, const Row* first, bool all, Conso
   if (any) table.print(console);
 }
 
-std::string explain(const Row& row, const std::vector<std::string>& paths) {
+std::string explain(const DiffRow& row, const std::vector<std::string>& paths) {
   const Difference& found = row.difference;
   if (row.status >= Status::kOnlyA)
     return "is only in " + paths[row.status == Status::kOnlyA ? 0 : 1];
@@ -129,9 +130,9 @@ std::string explain(const Row& row, const std::vector<std::string>& paths) {
                      found.first_expected);
 }
 
-void print_summary(const std::vector<Row>& rows, size_t pairs, Console& console) {
+void print_summary(const std::vector<DiffRow>& rows, size_t pairs, Console& console) {
   std::array<std::int64_t, kStatusNames.size()> counts{};
-  for (const Row& row : rows) ++counts.at(static_cast<size_t>(row.status));
+  for (const DiffRow& row : rows) ++counts.at(static_cast<size_t>(row.status));
   std::string line = counted(static_cast<std::int64_t>(pairs), "tensor");
   auto add_count = [&, separator = ':'](std::int64_t count, std::string_view what) mutable {
     if (count > 0) line += fmt::format("{} {} {}", std::exchange(separator, ','), count, what);
@@ -143,14 +144,15 @@ void print_summary(const std::vector<Row>& rows, size_t pairs, Console& console)
   console.print(line + "\n");
 }
 
-int run(const Arguments& arguments, Console& console) {
+int run_diff(const Arguments& arguments, Console& console) {
   const Tolerance tolerance{tolerance_of(arguments, "--atol"), tolerance_of(arguments, "--rtol")};
   const std::vector<Pair> pairs = load_pairs(arguments, console);
-  const std::vector<Row> rows = compare_pairs(pairs, tolerance, console);
-  const auto found = std::find_if(rows.begin(), rows.end(), [](const Row& r) { return r.fails(); });
-  const Row* first = found != rows.end() ? &*found : nullptr;
+  const std::vector<DiffRow> rows = compare_pairs(pairs, tolerance, console);
+  const auto found =
+      std::find_if(rows.begin(), rows.end(), [](const DiffRow& r) { return r.fails(); });
+  const DiffRow* first = found != rows.end() ? &*found : nullptr;
   if (arguments.has("--json")) {
-    for (const Row& row : rows) console.print(json_line(row));
+    for (const DiffRow& row : rows) console.print(json_line(row));
   } else {
     print_table(rows, first, arguments.has("--all"), console);
     if (first != nullptr) {
@@ -182,7 +184,7 @@ Command diff_command() {
           {"tensorctl repack x.npy --to nChw8c | tensorctl diff - x.npy",
            "tensorctl convert model.safetensors --dtype bf16 | tensorctl diff - model.safetensors "
            "--rtol 4e-3"},
-          run};
+          run_diff};
 }
 
 }  // namespace tensorctl::cmd

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
+#include "registry.h"
 #include "report.h"
-#include "tensorctl/dtype.h"
+#include "tensorctl/tensor.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
@@ -25,7 +26,7 @@ std::string json_line(const DTypeSummary& summary) {
   return object.line();
 }
 
-int run(const Arguments& arguments, Console& console) {
+int run_dtypes(const Arguments& arguments, Console& console) {
   Table table({"name", "kind", ">bits", ">highest", "special", "also"});
   for (const DTypeSummary& summary : list_dtypes()) {
     const DType& dtype = summary.dtype;
@@ -51,7 +52,7 @@ Command dtypes_command() {
           "",
           {{"Report", {json_option()}}},
           {"tensorctl dtypes", "tensorctl dtypes --json"},
-          run};
+          run_dtypes};
 }
 
 }  // namespace tensorctl::cmd

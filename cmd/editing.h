@@ -5,7 +5,7 @@
 #include <set>
 
 #include "inputs.h"
-#include "tensorctl/rename.h"
+#include "tensorctl/select.h"
 
 namespace tensorctl::cmd {
 

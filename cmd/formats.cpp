@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "registry.h"
 #include "report.h"
 #include "tensorctl/files.h"
 #include "tensorctl/text.h"
@@ -21,7 +22,7 @@ std::string json_line(const FormatSummary& format) {
       .line();
 }
 
-int run(const Arguments& arguments, Console& console) {
+int run_formats(const Arguments& arguments, Console& console) {
   Table table({"name", "extensions", "writes", "keeps", "what"});
   for (const FormatSummary& format : list_formats()) {
     if (arguments.has("--json")) console.print(json_line(format));
@@ -47,7 +48,7 @@ Command formats_command() {
           "",
           {{"Report", {json_option()}}},
           {"tensorctl formats", "tensorctl formats --json"},
-          run};
+          run_formats};
 }
 
 }  // namespace tensorctl::cmd

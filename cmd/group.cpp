@@ -1,11 +1,11 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <unordered_set>
 
 #include "grouping.h"
 #include "outputs.h"
+#include "registry.h"
 #include "report.h"
 #include "tensorctl/text.h"
 
@@ -38,7 +38,7 @@ void print_json(const Grouping& grouping, Console& console) {
   }
 }
 
-void print_table(const Grouping& grouping, Console& console) {
+void print_groups(const Grouping& grouping, Console& console) {
   std::vector<std::string> titles;
   for (const GroupKey key : grouping.keys) titles.push_back(name_of(key));
   titles.insert(titles.end(), {">tensors", ">size", ">share"});
@@ -73,7 +73,7 @@ void print_table(const Grouping& grouping, Console& console) {
 }
 
 void print_paths(const Grouping& grouping, bool nul, Console& console) {
-  const bool for_people = isatty(STDOUT_FILENO) == 1;
+  const bool for_people = Console::window().has_value();
   std::unordered_set<std::string_view> seen;
   for (const Members& members : grouping.groups) {
     for (const size_t i : members) {
@@ -106,7 +106,7 @@ bool check_companions(const Grouping& grouping, Console& console) {
   return all_suit;
 }
 
-int run(const Arguments& arguments, Console& console) {
+int run_group(const Arguments& arguments, Console& console) {
   arguments.forbid_with("--paths", {"--json"});
   const std::optional<std::string> folder = output_folder(arguments);
   if (!folder && wants_tensors(arguments)) {
@@ -117,30 +117,31 @@ int run(const Arguments& arguments, Console& console) {
   Inputs inputs(arguments, console, {.carry_on = !folder, .headers_only = !folder});
   Batch parts = read_all(inputs);
   if (parts.empty()) return kTrouble;
-  std::vector<Bundle> metadata;
+  std::vector<Bundle> rests;
   for (Part& part : parts) {
     for (Tensor& tensor : std::exchange(part.bundle.tensors, {})) {
       grouping.tensors.push_back(std::move(tensor));
     }
-    if (folder) metadata.push_back(std::move(part.bundle));
+    if (folder) rests.push_back(std::move(part.bundle));
   }
-  grouping.metadata = merge(std::move(metadata)).metadata;
+  grouping.rest = merge(std::move(rests));
+  const ReadOptions options{.expand = arguments.has("--expand"), .headers_only = !folder};
   for (const std::string& list : arguments.values("--with")) {
     grouping.companions.push_back(
-        match_companions(grouping.tensors, load_side_input(list, console)));
+        match_companions(grouping.tensors, load_side_input(list, console, options)));
   }
   grouping.groups = group_by(grouping.tensors, grouping.keys);
   if (const auto only = arguments.value("--only")) keep_only(grouping, *only);
   const bool all_suit = check_companions(grouping, console);
   if (folder && all_suit) {
-    const WriteOptions options = write_options(arguments);
-    write_files(files_for(grouping, *folder, options.format.empty() ? "tensor" : options.format),
-                options, console);
+    const WriteOptions writing = write_options(arguments);
+    write_files(files_for(grouping, *folder, writing.format.empty() ? "tensor" : writing.format),
+                writing, console);
   }
   if (arguments.has("--paths")) {
     print_paths(grouping, arguments.has("--null"), console);
   } else {
-    (arguments.has("--json") ? print_json : print_table)(grouping, console);
+    (arguments.has("--json") ? print_json : print_groups)(grouping, console);
   }
   return all_suit ? kDone : kAnswerIsNo;
 }
@@ -152,7 +153,7 @@ Command group_command() {
           "Group the tensors by device and dtype",
           kInputHelp,
           {{"Grouping",
-            {{"--by", "KEYS", "Any of device,dtype,layout,shape,file"},
+            {{"--by", "KEYS", "Any of device,dtype,layout,shape,file", false, key_names()},
              {"--with", "PATH", "Split this list alike; PATH::GLOB goes by position", true},
              {"--only", "VALUES", "Keep only such groups: cuda:0,float16"}}},
            {"Report", {json_option(), {"--paths", "", "Print the members' files, for xargs"}}},
@@ -163,7 +164,7 @@ Command group_command() {
            "tensorctl group model.safetensors --by dtype,shape --json",
            "tensorctl group *.npy *.safetensors --paths --only cpu,int64 -0 | xargs -0 ls -l",
            "tensorctl group model.safetensors --out-dir groups"},
-          run};
+          run_group};
 }
 
 }  // namespace tensorctl::cmd

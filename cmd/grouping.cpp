@@ -14,12 +14,6 @@
 namespace tensorctl::cmd {
 namespace {
 
-// In the order of GroupKey.
-const std::vector<std::string>& key_names() {
-  static const std::vector<std::string> names = {"device", "dtype", "layout", "shape", "file"};
-  return names;
-}
-
 // "bf16" as "bfloat16", for a dtype; anything else as it is.
 std::string canonical(const std::string& value, GroupKey key) {
   try {
@@ -60,6 +54,11 @@ std::int64_t Grouping::bytes_of(const Members& members) const {
   std::int64_t bytes = 0;
   for (const size_t i : members) bytes = saturating_add(bytes, tensors[i].nbytes());
   return bytes;
+}
+
+const std::vector<std::string>& key_names() {
+  static const std::vector<std::string> names = {"device", "dtype", "layout", "shape", "file"};
+  return names;
 }
 
 std::vector<GroupKey> parse_keys(const std::string& text) {
@@ -148,8 +147,10 @@ std::vector<std::pair<std::string, Bundle>> files_for(const Grouping& grouping,
   std::map<std::string, int> uses;
   const auto add = [&](const std::string& stem, std::vector<Tensor> tensors) {
     if (tensors.empty()) return;
+    Bundle bundle = grouping.rest;
+    bundle.tensors = with_unique_names(std::move(tensors));
     files.emplace_back((std::filesystem::path(folder) / path_for_format(stem, format)).string(),
-                       Bundle{with_unique_names(std::move(tensors)), grouping.metadata});
+                       std::move(bundle));
   };
   for (const Members& members : grouping.groups) {
     std::string stem = file_stem(grouping, members);

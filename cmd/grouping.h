@@ -2,7 +2,8 @@
 #pragma once
 
 #include "inputs.h"
-#include "tensorctl/group.h"
+#include "side_input.h"
+#include "tensorctl/select.h"
 
 namespace tensorctl::cmd {
 
@@ -10,7 +11,7 @@ using Members = std::vector<size_t>;
 
 struct Grouping {
   std::vector<Tensor> tensors;
-  std::vector<MetadataEntry> metadata;  // of all the inputs
+  Bundle rest;  // all that the inputs hold but their tensors
   std::vector<GroupKey> keys;
   std::vector<Members> groups;
   std::vector<TensorList> companions;  // each as long as `tensors`
@@ -18,6 +19,8 @@ struct Grouping {
   std::int64_t bytes_of(const Members& members) const;
 };
 
+// In the order of GroupKey.
+const std::vector<std::string>& key_names();
 std::vector<GroupKey> parse_keys(const std::string& text);
 const std::string& name_of(GroupKey key);
 std::string value_of(const Tensor& tensor, GroupKey key);

@@ -2,19 +2,15 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_set>
 
 #include "console.h"
-#include "tensorctl/files.h"
+#include "input_options.h"
 #include "tensorctl/select.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl::cmd {
-
-inline constexpr const char* kInputHelp = "Files, folders, shard indexes, or - (the default)";
-
-OptionGroup input_options();
-ReadOptions read_options(const Arguments& arguments);
 
 // One file, or one part of a pipe, after selection.
 struct Part {
@@ -22,8 +18,9 @@ struct Part {
   size_t operand = 0;  // the files of one folder or index share it
   std::string format;
   Bundle bundle;
-  bool is_pipe = false;      // more may follow
-  Writer* writer = nullptr;  // where it will go, in commands that write tensors
+  bool is_pipe = false;            // more may follow
+  Writer* writer = nullptr;        // where it will go, in commands that write tensors
+  std::set<std::string> borrowed;  // other files that its tensors now read, such as for a scale
 };
 using Batch = std::vector<Part>;
 
@@ -55,6 +52,8 @@ class Inputs {
   // and the rest of that input is given up.
   void attempt(const InputFile* file, const std::function<void()>& step);
 
+  // As they were typed or listed.
+  const std::vector<std::string>& paths() const { return paths_; }
   size_t count() const { return files_.size(); }
   size_t failures() const { return failures_; }
   const Slice& slice() const { return slice_; }
@@ -62,7 +61,7 @@ class Inputs {
   const std::unordered_set<std::string>& scaled() const { return scaled_; }
 
  private:
-  void find_files(const std::vector<std::string>& paths);
+  void find_files();
   Batch next_batch();
   Part select(const InputFile& file, std::string format, Bundle bundle);
   void check_selection();
@@ -74,6 +73,7 @@ class Inputs {
   ReadOptions options_;
   Selection selection_;
   Slice slice_;
+  std::vector<std::string> paths_;
   std::unordered_set<std::string> scaled_;
   std::optional<Input> pipe_;  // the rest of the last file
   bool opened_ = false;
@@ -85,14 +85,5 @@ class Inputs {
 
 // Every part of every input.
 Batch read_all(Inputs& inputs);
-
-// A second input, typed as PATH or as PATH::GLOB.
-struct SideInput {
-  std::string path;
-  bool has_glob = false;
-  std::vector<Tensor> tensors;
-};
-SideInput load_side_input(const std::string& text, Console& console,
-                          const ReadOptions& options = {});
 
 }  // namespace tensorctl::cmd

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "inputs.h"
+#include "registry.h"
 #include "report.h"
-#include "stats.h"
+#include "stats_columns.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
@@ -161,7 +162,7 @@ void measure(const Part& part, bool json, Measured& measured, Console& console) 
   statistics(tensors, {report, give_up}, console.context());
 }
 
-int run(const Arguments& arguments, Console& console) {
+int run_inspect(const Arguments& arguments, Console& console) {
   arguments.forbid_with("--stats", {"--metadata"});
   const bool json = arguments.has("--json");
   const bool stats = arguments.has("--stats");
@@ -206,7 +207,7 @@ Command inspect_command() {
           {"tensorctl inspect model.safetensors", "tensorctl inspect model.safetensors --stats",
            "tensorctl inspect model.safetensors -t '*.weight' --json",
            "tensorctl inspect image.raw --in-dtype u8 --in-shape -1,4,3"},
-          run};
+          run_inspect};
 }
 
 }  // namespace tensorctl::cmd

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
+#include "registry.h"
 #include "report.h"
-#include "tensorctl/layout.h"
+#include "tensorctl/tensor.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
@@ -53,7 +54,7 @@ void list_for_shape(const std::vector<LayoutSummary>& summaries, const Shape& sh
   if (!json) table.print(console);
 }
 
-int run(const Arguments& arguments, Console& console) {
+int run_layouts(const Arguments& arguments, Console& console) {
   std::vector<LayoutSummary> summaries;
   for (const std::string& name : arguments.values("--layout")) summaries.push_back({name});
   const std::optional<std::string> text = arguments.value("--shape");
@@ -88,7 +89,7 @@ Command layouts_command() {
              json_option()}}},
           {"tensorctl layouts", "tensorctl layouts --shape 2,3,5,7",
            "tensorctl layouts --shape 64,3,7,7 --layout OIhw16i16o --json"},
-          run};
+          run_layouts};
 }
 
 }  // namespace tensorctl::cmd

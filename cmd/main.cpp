@@ -45,13 +45,7 @@ void occupy_standard_descriptors() {
 }
 
 int run(int argc, const char* const* argv, Console& console) {
-  const std::vector<Command> commands = {
-      inspect_command(), print_command(),   plot_command(),    check_command(),
-      diff_command(),    repack_command(),  convert_command(), view_command(),
-      group_command(),   nonzero_command(), unique_command(),  masked_select_command(),
-      dtypes_command(),  layouts_command(), formats_command(),
-  };
-  const Invocation invocation = parse(commands, argc, argv);
+  const Invocation invocation = parse(argc, argv);
   if (invocation.command == nullptr) {
     console.print(invocation.text);
     return console.finish(kDone);

@@ -1,13 +1,16 @@
 #include <fmt/core.h>
 
 #include "outputs.h"
+#include "registry.h"
 #include "searching.h"
+#include "side_input.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-Tensor load_mask(const std::string& text, Console& console) {
-  SideInput mask = load_side_input(text, console);
+Tensor load_mask(const Arguments& arguments, Console& console) {
+  SideInput mask =
+      load_side_input(arguments.operands[1], console, {.expand = arguments.has("--expand")});
   if (mask.tensors.size() == 1) return std::move(mask.tensors[0]);
   throw Error(ErrorKind::kUsage,
               fmt::format("the mask must be one tensor, but there are {}; choose it as '{}::NAME'",
@@ -15,11 +18,11 @@ Tensor load_mask(const std::string& text, Console& console) {
               mask.path);
 }
 
-int run(const Arguments& typed, Console& console) {
+int run_masked_select(const Arguments& typed, Console& console) {
   if (typed.operands.size() != 2 || (typed.operands[0] == "-" && typed.operands[1] == "-")) {
     fail_usage("masked-select needs two inputs, X and MASK, of which one may be -");
   }
-  const Tensor mask = load_mask(typed.operands[1], console);
+  const Tensor mask = load_mask(typed, console);
   Arguments arguments = typed;
   arguments.operands.pop_back();
   const Context& context = console.context();
@@ -52,7 +55,7 @@ Command masked_select_command() {
       {search_options(), output_options(), input_options()},
       {"tensorctl convert x.npy --dtype bool -o mask.npy", "tensorctl masked-select x.npy mask.npy",
        "tensorctl masked-select x.npy mask.npy -o selected.npy"},
-      run};
+      run_masked_select};
 }
 
 }  // namespace tensorctl::cmd

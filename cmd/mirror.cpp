@@ -17,6 +17,13 @@ std::string output_name(const Part& part, const std::string& format) {
   return path_for_format(name, format);
 }
 
+// With the links in its folders resolved. A link at its end stays, since an output replaces that.
+std::string entry_of(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path whole = std::filesystem::absolute(path, ignored);
+  return std::filesystem::weakly_canonical(whole.parent_path(), ignored) / whole.filename();
+}
+
 }  // namespace
 
 Mirror::Mirror(std::string folder, WriteOptions options, Console& console)
@@ -41,6 +48,7 @@ void Mirror::write(Batch& batch, const Transform& transform) {
     destination.add(std::move(part.bundle));
     destination.prepare();
   }
+  if (options_.force) protect_inputs(batch);
   for (const auto& [path, shards] : indexes_) {
     save_shard_index(path, shards, {.force = options_.force, .dry_run = true});
   }
@@ -50,6 +58,34 @@ void Mirror::write(Batch& batch, const Transform& transform) {
     if (part.is_pipe) continue;
     destination.commit();
     destinations_.erase(part.file);
+  }
+}
+
+// Outputs are committed one by one, so one may replace its own input but nothing that another
+// needs.
+void Mirror::protect_inputs(const Batch& batch) const {
+  std::map<std::string, const Part*> replacers;
+  std::error_code ignored;
+  for (const Part& part : batch) {
+    const std::string& path = destinations_.at(part.file).path();
+    if (std::filesystem::exists(path, ignored)) replacers[entry_of(path)] = &part;
+  }
+  if (replacers.empty()) return;
+  for (const Part& part : batch) {
+    std::set<std::string> needed = part.borrowed;
+    needed.insert(part.file->path);
+    for (const std::string& path : needed) {
+      auto found = replacers.find(entry_of(path));
+      if (found == replacers.end() || found->second == &part) {
+        found = replacers.find(std::filesystem::canonical(path, ignored));
+      }
+      if (found == replacers.end() || found->second == &part) continue;
+      throw Error(ErrorKind::kUsage,
+                  fmt::format("the output of {} would replace this file, which the output of {} is "
+                              "made from; write to another folder",
+                              found->second->file->path, part.file->path),
+                  path);
+    }
   }
 }
 
@@ -69,7 +105,8 @@ Destination& Mirror::destination_for(const Part& part) {
   WriteOptions options = options_;
   if (options.format.empty()) options.format = part.format;
   std::error_code ignored;
-  if (options.format == "raw" && std::filesystem::exists(part.file->path + ".json", ignored)) {
+  if (options.format == "raw" && part.format == "raw" &&
+      std::filesystem::exists(part.file->path + ".json", ignored)) {
     options.sidecar = true;
   }
   const std::string path = claim(output_name(part, options.format), part.file->path);

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "destination.h"
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl::cmd {
 
@@ -17,6 +17,7 @@ class Mirror {
   void commit();
 
  private:
+  void protect_inputs(const Batch& batch) const;
   Destination& destination_for(const Part& part);
   // Where the index of the part's shards goes; nothing if they get none.
   std::optional<std::string> index_for(const Part& part);

@@ -2,20 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "editing.h"
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl::cmd {
 namespace {
 
 Share parse_share(const std::string& text) {
-  Share share{0, 0};
-  const char* end = text.data() + text.size();
-  const char* slash = std::from_chars(text.data(), end, share.number).ptr;
-  if (*slash != '/' || std::from_chars(slash + 1, end, share.count).ptr != end ||
-      share.number < 1 || share.number > share.count) {
+  const size_t slash = text.find('/');
+  const Share share{parse_number<std::int64_t>(text.substr(0, slash)).value_or(0),
+                    parse_number<std::int64_t>(text.substr(slash + 1)).value_or(0)};
+  if (slash == text.npos || share.number < 1 || share.number > share.count) {
     fail_usage(fmt::format("--part takes K/N with K from 1 to N, such as 2/8, not '{}'", text));
   }
   return share;
@@ -37,7 +34,7 @@ std::optional<ModelFolderOptions> model_folder_options(const Arguments& argument
     }
     return {};
   }
-  ModelFolderOptions options{.sources = arguments.operands};
+  ModelFolderOptions options;
   if (const auto size = arguments.value("--max-shard-size")) {
     options.max_shard_bytes = parse_size(*size);
   }

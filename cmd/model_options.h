@@ -8,7 +8,7 @@ namespace tensorctl::cmd {
 
 OptionGroup model_options();
 
-// Nothing unless -o ends with a slash.
+// Nothing unless -o ends with a slash. The sources are left to the caller.
 std::optional<ModelFolderOptions> model_folder_options(const Arguments& arguments);
 
 }  // namespace tensorctl::cmd

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "outputs.h"
+#include "registry.h"
 #include "report.h"
 #include "searching.h"
 #include "tensorctl/text.h"
@@ -10,7 +11,7 @@
 namespace tensorctl::cmd {
 namespace {
 
-NonzeroOptions parse_options(const Arguments& arguments) {
+NonzeroOptions nonzero_options(const Arguments& arguments) {
   arguments.forbid_with("--count", {"--values", "--as-tuple", "--size", "--bound"});
   arguments.forbid_with("--values", {"--as-tuple", "--bound"});
   if (arguments.has("--fill") && !arguments.has("--size")) {
@@ -32,8 +33,8 @@ std::string count_line(const Tensor& tensor, std::int64_t count, const TextStyle
   return fmt::format("{}{}\n", style.names ? printable_cell(tensor.name) + "\t" : "", count);
 }
 
-int run(const Arguments& arguments, Console& console) {
-  const NonzeroOptions options = parse_options(arguments);
+int run_nonzero(const Arguments& arguments, Console& console) {
+  const NonzeroOptions options = nonzero_options(arguments);
   const Context& context = console.context();
   Search search{.reads_blocks = true};
   search.bounds = [&](const Tensor& tensor) { return nonzero_bound(tensor, options); };
@@ -73,7 +74,7 @@ Command nonzero_command() {
       {"tensorctl nonzero x.npy", "tensorctl nonzero model.safetensors --count",
        "tensorctl nonzero model.safetensors --where 'abs>=95' --values --limit 2",
        "tensorctl nonzero x.npy --bound --json", "tensorctl nonzero x.npy --size 8 -o indices.npy"},
-      run};
+      run_nonzero};
 }
 
 }  // namespace tensorctl::cmd

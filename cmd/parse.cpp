@@ -7,17 +7,11 @@
 #include <CLI/Formatter.hpp>
 #include <map>
 
-#include "tensorctl/context.h"
+#include "registry.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl::cmd {
 namespace {
-
-const OptionGroup& general_options() {
-  static const OptionGroup group = {"General",
-                                    {{"-q,--quiet", "", "Print no notes and no progress"},
-                                     {"--threads", "N", "Default: the CPUs that it may use"}}};
-  return group;
-}
 
 // Shows "--name VALUE" and none of the library's own annotations.
 class PlainFormatter final : public CLI::Formatter {
@@ -39,6 +33,12 @@ void add_options(CLI::App& app, const OptionGroup& group) {
   }
 }
 
+std::string examples_text(const std::vector<std::string>& examples) {
+  std::string text = "Examples:";
+  for (const std::string& example : examples) text += "\n  " + example;
+  return text;
+}
+
 void add_command(CLI::App& app, const Command& command) {
   CLI::App& sub = *app.add_subcommand(command.name, command.summary)->group("Commands");
   sub.get_help_ptr()->group(general_options().title);
@@ -49,9 +49,7 @@ void add_command(CLI::App& app, const Command& command) {
   }
   for (const OptionGroup& group : command.groups) add_options(sub, group);
   add_options(sub, general_options());
-  std::string footer = "Examples:";
-  for (const std::string& example : command.examples) footer += "\n  " + example;
-  sub.footer(footer);
+  sub.footer(examples_text(command.examples));
 }
 
 bool repeats(const Command& command, const std::string& key) {
@@ -67,7 +65,8 @@ void collect(const CLI::App& app, const Command& command, Arguments& arguments) 
   std::map<const CLI::Option*, size_t> seen;
   for (const CLI::Option* option : app.parse_order()) {
     if (option->get_lnames().empty()) {
-      arguments.operands = option->results();
+      // There is an entry for each operand, and each has them all.
+      if (arguments.operands.empty()) arguments.operands = option->results();
       continue;
     }
     const std::string key = "--" + option->get_lnames()[0];
@@ -81,8 +80,9 @@ void collect(const CLI::App& app, const Command& command, Arguments& arguments) 
 
 }  // namespace
 
-Invocation parse(const std::vector<Command>& commands, int argc, const char* const* argv) {
-  CLI::App app("Inspect, repack, convert, group and search tensor files.", "tensorctl");
+Invocation parse(int argc, const char* const* argv) {
+  const std::vector<Command>& commands = all_commands();
+  CLI::App app(std::string(kSummary) + ".", "tensorctl");
   app.formatter(std::make_shared<PlainFormatter>());
   app.set_help_flag("-h,--help", "Print this help")->group(general_options().title);
   app.set_version_flag(
@@ -93,10 +93,8 @@ Invocation parse(const std::vector<Command>& commands, int argc, const char* con
   add_options(app, general_options());
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);
-  app.footer(
-      "'tensorctl COMMAND --help' lists a command's options.\n\nExamples:\n"
-      "  tensorctl inspect model.safetensors\n"
-      "  tensorctl repack x.npy --to nChw8c | tensorctl convert --dtype bf16 | tensorctl nonzero");
+  app.footer("'tensorctl COMMAND --help' lists a command's options.\n\n" +
+             examples_text(general_examples()));
 
   const auto chosen = [&] {
     return app.get_subcommands().empty() ? nullptr : app.get_subcommands()[0];

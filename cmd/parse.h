@@ -11,6 +11,6 @@ struct Invocation {
   std::string text;
 };
 
-Invocation parse(const std::vector<Command>& commands, int argc, const char* const* argv);
+Invocation parse(int argc, const char* const* argv);
 
 }  // namespace tensorctl::cmd

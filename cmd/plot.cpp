@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <utility>
 
+#include "registry.h"
 #include "report.h"
 #include "showing.h"
 #include "tensorctl/show.h"
@@ -11,28 +11,32 @@
 namespace tensorctl::cmd {
 namespace {
 
+// In the order of Reduction.
+Option reduce_option() {
+  return {"--reduce",
+          "HOW",
+          "A cell's mean (default), min, max or absmax",
+          false,
+          {"mean", "min", "max", "absmax"}};
+}
+
 // Two numbers with one of the separators between them.
-template <typename Pair, typename Number>
-std::optional<Pair> parse_pair(const Arguments& arguments, std::string_view key,
+template <typename Both, typename Number>
+std::optional<Both> parse_pair(const Arguments& arguments, std::string_view key,
                                std::string_view separators, std::string_view example) {
   const std::optional<std::string> typed = arguments.value(key);
   if (!typed) return {};
   const std::string_view text = *typed;
-  const auto read = [](std::string_view digits, Number& number) {
-    const char* end = digits.data() + digits.size();
-    const auto result = std::from_chars(digits.data(), end, number);
-    return result.ec == std::errc() && result.ptr == end;
-  };
   const size_t at = text.find_first_of(separators);
-  Number first = 0;
-  Number second = 0;
-  if (at == text.npos || !read(text.substr(0, at), first) || !read(text.substr(at + 1), second)) {
+  const auto first = parse_number<Number>(text.substr(0, at));
+  const auto second = parse_number<Number>(text.substr(at + 1));
+  if (at == text.npos || !first || !second) {
     fail_usage(fmt::format("{} takes two numbers, such as {}, not '{}'", key, example, text));
   }
-  return Pair{first, second};
+  return Both{*first, *second};
 }
 
-PlotOptions parse_options(const Arguments& arguments) {
+PlotOptions plot_options(const Arguments& arguments) {
   arguments.forbid_with("--hist", {"--reduce"});
   arguments.forbid_with("--json", {"--output"});
   for (const std::string key : {"--bins", "--log"}) {
@@ -49,7 +53,7 @@ PlotOptions parse_options(const Arguments& arguments) {
   if (options.size && (options.size->width < 1 || options.size->height < 1)) {
     fail_usage("--size must be positive, such as 80x24");
   }
-  if (const auto choice = arguments.choice("--reduce", {"mean", "min", "max", "absmax"})) {
+  if (const auto choice = arguments.choice(reduce_option())) {
     options.reduction = static_cast<Reduction>(*choice);
   }
   return options;
@@ -84,8 +88,8 @@ void write_png(const std::string& path, const PlotOptions& options, const Argume
   file.commit();
 }
 
-int run(const Arguments& arguments, Console& console) {
-  PlotOptions options = parse_options(arguments);
+int run_plot(const Arguments& arguments, Console& console) {
+  PlotOptions options = plot_options(arguments);
   if (const auto path = arguments.value("--output")) {
     write_png(*path, options, arguments, console);
     return kDone;
@@ -117,7 +121,7 @@ Command plot_command() {
              {"--bins", "N", "How many bins (default: up to 64)"},
              {"--log", "", "Put the counts on a log scale"},
              {"--range", "LOW,HIGH", "The ends of the scale, or of the bins"},
-             {"--reduce", "HOW", "A cell's mean (default), min, max or absmax"},
+             reduce_option(),
              {"--size", "WxH", "The room: characters, or pixels for a PNG"}}},
            {"Output",
             {{"-o,--output", "PATH", "Write a PNG instead"},
@@ -126,7 +130,7 @@ Command plot_command() {
            input_options()},
           {"tensorctl plot x.npy --slice 0,1", "tensorctl plot model.safetensors --hist --log",
            "tensorctl plot model.safetensors -t fc.weight --range 0,100 -o fc.png"},
-          run};
+          run_plot};
 }
 
 }  // namespace tensorctl::cmd

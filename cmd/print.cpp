@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "registry.h"
 #include "report.h"
 #include "showing.h"
 #include "tensorctl/show.h"
@@ -8,7 +9,7 @@
 namespace tensorctl::cmd {
 namespace {
 
-PrintOptions parse_options(const Arguments& arguments, const Console& console) {
+PrintOptions print_options(const Arguments& arguments, const Console& console) {
   arguments.forbid_with("--all", {"--elide", "--edge"});
   arguments.forbid_with("--json", {"--elide", "--edge", "--width", "--names", "--no-names"});
   arguments.forbid_with("--names", {"--no-names"});
@@ -24,8 +25,8 @@ PrintOptions parse_options(const Arguments& arguments, const Console& console) {
   return options;
 }
 
-int run(const Arguments& arguments, Console& console) {
-  PrintOptions options = parse_options(arguments, console);
+int run_print(const Arguments& arguments, Console& console) {
+  PrintOptions options = print_options(arguments, console);
   const bool never_named = options.json || arguments.has("--no-names");
   const bool always_named = arguments.has("--names") || Console::window();
   bool printed = false;
@@ -81,7 +82,7 @@ Command print_command() {
            input_options()},
           {"tensorctl print x.npy --slice 0,1", "tensorctl print model.safetensors --edge 2",
            "tensorctl print model.safetensors -t fc.bias --json | jq .values"},
-          run};
+          run_print};
 }
 
 }  // namespace tensorctl::cmd

@@ -5,6 +5,7 @@
 
 #include "casting.h"
 #include "outputs.h"
+#include "registry.h"
 #include "tensorctl/error.h"
 
 namespace tensorctl::cmd {
@@ -157,7 +158,7 @@ class Repacking {
   bool noted_reading_ = false;
 };
 
-int run(const Arguments& arguments, Console& console) {
+int run_repack(const Arguments& arguments, Console& console) {
   Repacking repacking(arguments, console);
   Casting casting(arguments);
   const std::optional<std::string> pad_value = arguments.value("--pad-value");
@@ -201,7 +202,7 @@ Command repack_command() {
            "tensorctl repack x.npy --to nChw4c -o x-4c.npy",
            "tensorctl repack x-4c.npy --from nChw4c --logical-shape 1,3,4,4 -o x-back.npy",
            "tensorctl repack x.npy --permute 0,2,3,1 --dry-run"},
-          run};
+          run_repack};
 }
 
 }  // namespace tensorctl::cmd

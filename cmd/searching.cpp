@@ -87,7 +87,10 @@ void run_search(const Arguments& arguments, Console& console, const Search& sear
   }
   Inputs inputs(arguments, console, {.values = search.reads_blocks});
   const auto find = [&](Batch& batch) {
-    for (Part& part : batch) part.bundle = {search.results(part.bundle.tensors)};
+    for (Part& part : batch) {
+      part.bundle = {.tensors = search.results(part.bundle.tensors),
+                     .flattened_files = std::move(part.bundle.flattened_files)};
+    }
   };
   write_outputs(arguments, console, inputs, {find});
 }

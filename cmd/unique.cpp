@@ -1,10 +1,11 @@
 #include "outputs.h"
+#include "registry.h"
 #include "searching.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-int run(const Arguments& arguments, Console& console) {
+int run_unique(const Arguments& arguments, Console& console) {
   const bool counts = arguments.has("--counts");
   const Context& context = console.context();
   Search search;
@@ -38,7 +39,7 @@ Command unique_command() {
            output_options(),
            input_options()},
           {"tensorctl unique x.npy --counts", "tensorctl unique model.safetensors -o distinct.npz"},
-          run};
+          run_unique};
 }
 
 }  // namespace tensorctl::cmd

@@ -1,9 +1,10 @@
 #include "outputs.h"
+#include "registry.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-int run(const Arguments& arguments, Console& console) {
+int run_view(const Arguments& arguments, Console& console) {
   std::optional<DType> dtype;
   std::optional<Shape> shape;
   if (const auto name = arguments.value("--dtype")) {
@@ -38,7 +39,7 @@ Command view_command() {
           {"tensorctl convert x.npy --dtype bf16 | tensorctl view --dtype u16 -o bits.npy",
            "tensorctl view bits.npy --dtype bf16 --shape 3,-1 | tensorctl inspect",
            "tensorctl view bits.npy --dtype posit16 --bits 16 -o posit.tensor"},
-          run};
+          run_view};
 }
 
 }  // namespace tensorctl::cmd

@@ -24,8 +24,7 @@ struct Reading {
   std::string default_name;  // for formats that have no names
 
   // The rest are for the reader to set.
-  const Format* format =
-      nullptr;  // only if the input proves to be in another than was asked to read it
+  const Format* format = nullptr;  // if the input proves to be in another one
   Sequel sequel = Sequel::kNothing;
   bool used_flags = false;  // it has obeyed or checked the options that describe an array
   std::optional<Endian> endian = Endian::kLittle;  // empty where byte order means nothing
@@ -51,8 +50,8 @@ struct Format {
   // Null for a format that is only read. The tensors have passed the limits and the two below.
   void (*write)(const Bundle& bundle, const Writing& writing) = nullptr;
   bool (*holds)(const DType& dtype) = nullptr;  // null: any dtype
-  void (*check)(const Tensor& tensor) =
-      nullptr;  // throws for what else it cannot hold; may be null
+                                                // Throws for what else it cannot hold. May be null.
+  void (*check)(const Tensor& tensor) = nullptr;
 
   int max_level = 0;     // of compression; 0 if it has none
   bool is_text = false;  // may go to a terminal, and is passed over in folders
@@ -60,6 +59,7 @@ struct Format {
   bool keeps_layout = false;
   bool keeps_device = false;
   bool keeps_metadata = false;
+  bool names_in_json = false;
   bool appendable = false;  // a later part can be written after an earlier one
 };
 

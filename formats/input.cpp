@@ -1,6 +1,8 @@
 // Opens an input, has its format read it part by part, and applies the rules that all share.
 #include <unordered_set>
 
+#include "common/limits.h"
+#include "common/names.h"
 #include "common/reading.h"
 #include "core/fail.h"
 #include "detect.h"
@@ -12,17 +14,14 @@ namespace {
 
 std::string stem_of(const std::string& path) {
   if (is_anonymous(path)) return "tensor";
-  const std::string name = without_zstd_suffix(path.substr(path.rfind('/') + 1));
+  const std::string name = without_zstd_suffix(name_of(path));
   const size_t dot = name.rfind('.');
   return dot == 0 ? name : name.substr(0, dot);
 }
 
 void add_prefix(const std::string& prefix, Tensor& tensor) {
   tensor.name.insert(0, prefix);
-  if (prefix.empty() || !tensor.origin().alias_of) return;
-  Origin origin = tensor.origin();
-  origin.alias_of = prefix + origin.alias_of.value();
-  tensor.source = std::make_shared<Origin>(std::move(origin));
+  if (!prefix.empty() && tensor.origin().alias_of) tensor.own_origin().alias_of->insert(0, prefix);
 }
 
 void check_promised(const std::vector<std::string>& promised, const Bundle& shard) {
@@ -70,14 +69,9 @@ class Input::State {
 
  private:
   Bundle with_later_parts(Bundle first) {
-    size_t count = first.tensors.size();
     std::vector<Bundle> parts;
     parts.push_back(std::move(first));
-    while (std::optional<Bundle> part = read_part()) {
-      count += part->tensors.size();
-      check_tensor_count(count);
-      parts.push_back(*std::move(part));
-    }
+    while (std::optional<Bundle> part = read_part()) parts.push_back(*std::move(part));
     return merge(std::move(parts));
   }
 
@@ -92,7 +86,8 @@ class Input::State {
     Bundle part = format->read(reading);
     if (format_ == nullptr) format_ = reading.format;
     const bool is_first = !std::exchange(sequel_, reading.sequel);
-    check_tensor_count(part.tensors.size());
+    // An empty part counts as one, so that memory is bounded for any number of them.
+    check_tensor_count(tensors_ += std::max<size_t>(1, part.tensors.size()));
     check_unique_names(part.tensors);
     if (!reading.used_flags) check_flags_agree(part, reading, reading.format->name);
     if (!part.tensors.empty()) last_tensor_ = part.tensors.back().name;
@@ -128,6 +123,7 @@ class Input::State {
   const Format* format_ = nullptr;  // of the first part
   std::optional<Sequel> sequel_;    // empty before the first part
   std::optional<std::string> last_tensor_;
+  size_t tensors_ = 0;  // in all the parts so far
   UniqueNames names_;
 };
 

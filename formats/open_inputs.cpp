@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "common/reading.h"
+#include "common/names.h"
 #include "core/checked.h"
 #include "io/executor.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 namespace {
@@ -75,12 +76,16 @@ Bundle merge(std::vector<Bundle> bundles) {
   if (bundles.size() == 1) return std::move(bundles[0]);
   Bundle whole;
   std::unordered_set<std::string> keys;
+  std::unordered_set<std::string> flattened;
   for (Bundle& bundle : bundles) {
     for (MetadataEntry& entry : bundle.metadata) {
       if (keys.insert(entry.key).second) whole.metadata.push_back(std::move(entry));
     }
     std::move(bundle.tensors.begin(), bundle.tensors.end(), std::back_inserter(whole.tensors));
     whole.declares_empty_metadata = whole.declares_empty_metadata || bundle.declares_empty_metadata;
+    for (std::string& file : bundle.flattened_files) {
+      if (flattened.insert(file).second) whole.flattened_files.push_back(std::move(file));
+    }
     bundle = {};
   }
   check_unique_names(whole.tensors);

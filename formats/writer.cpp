@@ -1,7 +1,9 @@
 // Chooses an output's format, and applies the rules that all formats share.
 #include <algorithm>
 
-#include "common/reading.h"
+#include "common/json.h"
+#include "common/limits.h"
+#include "common/names.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "core/tensor.h"
@@ -10,6 +12,7 @@
 #include "io/hidden_name.h"
 #include "io/output.h"
 #include "io/paths.h"
+#include "io/pending_file.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
 #include "safetensors/safetensors.h"
@@ -87,12 +90,13 @@ class Writer::State {
 
   void check(const Bundle& part) const {
     concerning(shown_path(), {}, [&] {
-      check_fits(part);
+      if (!part.tensors.empty()) check_fits(part);
       check_flattened(part);
     });
   }
 
   void write(Bundle part) {
+    check(part);
     if (begun_ && !format_->appendable && part.tensors.empty()) {
       if (!part.metadata.empty() && format_->keeps_metadata) {
         note(context_, "the metadata of a later part comes too late for {}, and is dropped",
@@ -100,8 +104,9 @@ class Writer::State {
       }
       return;
     }
-    check(part);
     concerning(shown_path(), {}, [&] {
+      if (part.tensors.empty()) check_fits(part);
+      written_ += part.tensors.size();
       for (Tensor& tensor : part.tensors) tensor = arranged(tensor);
       if (writes_sidecar_) sidecar_text_ = sidecar_text(part.tensors[0]);
       begun_ = true;
@@ -117,10 +122,12 @@ class Writer::State {
     if (!begun_) write({});
     if (model_) model_->commit();
     if (!output_) return;
-    std::optional<Output> sidecar;
-    if (writes_sidecar_) sidecar.emplace(sidecar_path(path_), options_.force).write(sidecar_text_);
+    if (writes_sidecar_) {
+      Output sidecar(std::make_unique<PendingFile>(sidecar_path(path_), options_.force));
+      sidecar.write(sidecar_text_);
+      return output_->release()->publish_with(*sidecar.release());
+    }
     output_->commit();
-    if (sidecar) sidecar->commit();
     if (drops_sidecar_) remove_file(sidecar_path(path_));
   }
 
@@ -140,18 +147,15 @@ class Writer::State {
   }
 
   void check_flattened(const Bundle& part) const {
-    const Origin* checked = nullptr;
-    for (const Tensor& tensor : part.tensors) {
-      const Origin& origin = tensor.origin();
-      if (!origin.flattened || std::exchange(checked, &origin) == &origin) continue;
-      if (is_same_file(origin.file, path_)) {
+    for (const std::string& file : part.flattened_files) {
+      if (is_same_file(file, path_)) {
         fail(ErrorKind::kUsage,
              "this is a nested checkpoint or a model, and replacing it with its flat tensors would "
              "lose the rest; write to another path");
       }
       if (!format_->many_tensors) continue;
       note(context_, "{}: its nested structure is dropped, and the tensors are written flat, {}",
-           origin.file,
+           file,
            format_->keeps_metadata ? "with its plain values as metadata"
                                    : "without its plain values");
     }
@@ -167,7 +171,7 @@ class Writer::State {
     const bool exists = !stream && has_sidecar(path_);
     writes_sidecar_ = raw && (options_.sidecar || exists);
     drops_sidecar_ = exists && !raw;
-    if (options_.sidecar || exists) Output::check_path(sidecar_path(path_), options_.force);
+    if (options_.sidecar || exists) PendingFile::check_path(sidecar_path(path_), options_.force);
   }
 
   void check_fits(const Bundle& part) const {
@@ -183,8 +187,9 @@ class Writer::State {
            ".tensor or .safetensors",
            format_->name, part.tensors.size());
     }
-    check_tensor_count(part.tensors.size());
+    check_tensor_count(written_ + part.tensors.size());
     check_unique_names(part.tensors);
+    if (format_->names_in_json) check_spelling(part.tensors);
     for (const Tensor& tensor : part.tensors) check_tensor(tensor);
     const auto placed = std::find_if(part.tensors.begin(), part.tensors.end(),
                                      [](const Tensor& t) { return t.device != Device{}; });
@@ -192,6 +197,21 @@ class Writer::State {
       note(context_, "{} records no device, so labels such as {} are dropped", format_->name,
            to_string(placed->device));
     }
+  }
+
+  // JSON spells the bytes that are not UTF-8 as \xNN, and a reader will judge that spelling.
+  void check_spelling(const std::vector<Tensor>& tensors) const {
+    const auto odd = std::find_if(tensors.begin(), tensors.end(),
+                                  [](const Tensor& t) { return !is_utf8(t.name); });
+    if (odd == tensors.end()) return;
+    std::vector<Tensor> stored = tensors;
+    for (Tensor& tensor : stored) {
+      tensor.name = JsonDocument(json_string(tensor.name), "the name").root().string("the name");
+      checked_nbytes(tensor);
+    }
+    check_unique_names(stored);
+    note(context_, "{} holds only UTF-8, so names such as {} are stored as they are shown here",
+         format_->name, quote(odd->name));
   }
 
   void check_tensor(const Tensor& tensor) const {
@@ -221,6 +241,7 @@ class Writer::State {
   std::optional<Output> output_;
   std::optional<ModelWriter> model_;  // in place of the two above
   std::string sidecar_text_;
+  size_t written_ = 0;  // tensors, in all the parts so far
   bool writes_sidecar_ = false;
   bool drops_sidecar_ = false;
   bool begun_ = false;

@@ -3,6 +3,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "common/limits.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
@@ -12,7 +13,8 @@ namespace tensorctl {
 // The names of its functions are those that nlohmann's SAX parser calls.
 class JsonDocument::Builder {
  public:
-  Builder(JsonDocument& document, std::string_view what) : document_(document), what_(what) {}
+  Builder(JsonDocument& document, std::string_view what, size_t depth)
+      : document_(document), what_(what), depth_(depth) {}
 
   bool null() { return scalar(JsonType::kNull, "null"); }
   bool boolean(bool value) { return scalar(JsonType::kBool, value ? "true" : "false"); }
@@ -46,7 +48,7 @@ class JsonDocument::Builder {
   }
 
   bool open(JsonType type) {
-    if (open_.size() == kMaxNesting) {
+    if (depth_ + open_.size() >= kMaxNesting) {
       fail(ErrorKind::kLimit, "{} nests deeper than the limit of {} levels", what_, kMaxNesting);
     }
     open_.push_back(document_.nodes_.size());
@@ -62,23 +64,37 @@ class JsonDocument::Builder {
 
   JsonDocument& document_;
   std::string_view what_;
+  size_t depth_;
   std::vector<size_t> open_;
 };
 
-JsonDocument::JsonDocument(std::string_view text, std::string_view what) {
+JsonDocument::JsonDocument(std::string_view text, std::string_view what, size_t depth) {
   // The parser would take a NUL for the end of the text.
   if (const size_t nul = text.find('\0'); nul != text.npos) {
     fail(ErrorKind::kBadInput, "{} is not valid JSON: byte {} is NUL; the file is damaged", what,
          nul + 1);
   }
-  Builder builder(*this, what);
+  Builder builder(*this, what, depth);
   nlohmann::json::sax_parse(text.begin(), text.end(), &builder);
+}
+
+JsonDocument read_json_file(Source& source, std::string_view what) {
+  check_header_size(source.size().value_or(0));
+  const std::string_view text = source.peek(kMaxHeaderBytes + 1);
+  check_header_size(text.size());
+  return {text, what};
 }
 
 JsonType Json::type() const { return static_cast<JsonType>(document_->nodes_[node_].type); }
 
 uint32_t Json::end() const {
   return type() >= JsonType::kArray ? document_->nodes_[node_].link : node_ + 1;
+}
+
+size_t Json::size() const {
+  size_t nodes = 0;
+  for (uint32_t node = node_ + 1; node < end(); node = at(node).end()) ++nodes;
+  return type() == JsonType::kObject ? nodes / 2 : nodes;
 }
 
 std::string_view Json::text() const {
@@ -114,7 +130,7 @@ Shape Json::shape(std::string_view what) const {
   Shape shape;
   for_each_item(what, [&](Json extent) {
     if (shape.size() == kMaxRank) {
-      fail(ErrorKind::kLimit, "{} has more axes than the limit of rank {}", what, kMaxRank);
+      fail(ErrorKind::kLimit, "{} has more axes than the limit of {}", what, kMaxRank);
     }
     shape.push_back(extent.count(what));
   });

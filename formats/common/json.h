@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "core/bytes.h"
-#include "tensorctl/layout.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 
 enum class JsonType : uint8_t { kNull, kBool, kInteger, kNumber, kString, kArray, kObject };
 
 class JsonDocument;
+class Source;
 
 // A view into a JsonDocument. Accessors take `what`, which names the value if it has the wrong
 // type: "'shape'".
@@ -27,6 +28,9 @@ class Json {
   // An integer that is not negative.
   int64_t count(std::string_view what) const;
   Shape shape(std::string_view what) const;
+
+  // Of an array's items or an object's members; otherwise 0.
+  size_t size() const;
 
   template <typename Visit>
   void for_each_item(std::string_view what, const Visit& visit) const {
@@ -61,8 +65,9 @@ class Json {
 
 class JsonDocument {
  public:
-  // `text` is within the limit on headers. `what` names it in errors: "the header".
-  JsonDocument(std::string_view text, std::string_view what);
+  // `text` is within the limit on headers. `what` names it in errors: "the header". `depth`
+  // is how many levels will enclose it, which count against the limit on nesting.
+  JsonDocument(std::string_view text, std::string_view what, size_t depth = 0);
   Json root() const { return {*this, 0}; }
 
  private:
@@ -78,5 +83,8 @@ class JsonDocument {
   std::vector<Node> nodes_;
   std::string texts_;
 };
+
+// All of a file, within the limit on headers.
+JsonDocument read_json_file(Source& source, std::string_view what);
 
 }  // namespace tensorctl

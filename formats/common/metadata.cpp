@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "common/reading.h"
+#include "common/limits.h"
 #include "core/strings.h"
 #include "tensorctl/text.h"
 
@@ -22,6 +22,7 @@ std::vector<MetadataEntry> read_metadata(Json object) {
 }
 
 std::string metadata_json(const std::vector<MetadataEntry>& metadata, bool strings_only) {
+  constexpr size_t kEnclosingLevels = 2;  // the header and its metadata
   const auto quoted = strings_only ? stored_json_string : json_string;
   std::string text = "{";
   for (const MetadataEntry& entry : metadata) {
@@ -30,7 +31,9 @@ std::string metadata_json(const std::vector<MetadataEntry>& metadata, bool strin
     if (entry.is_json && !strings_only) {
       // Parsed again, so that no caller's text can break the header or its single line.
       check_header_size(entry.value.size());
-      text += JsonDocument(entry.value, "the metadata value " + quote(entry.key)).root().dump();
+      text += JsonDocument(entry.value, "the metadata value " + quote(entry.key), kEnclosingLevels)
+                  .root()
+                  .dump();
     } else {
       text += quoted(entry.value);
     }

@@ -1,7 +1,6 @@
 #include "common/reading.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "core/fail.h"
 #include "core/limits.h"
@@ -11,60 +10,16 @@
 
 namespace tensorctl {
 
-void check_tensor_count(size_t count) {
-  if (count <= kMaxTensors) return;
-  fail(ErrorKind::kLimit, "there are more tensors than the limit of {} a file; split them up",
-       kMaxTensors);
-}
-
-void check_header_size(uint64_t bytes) {
-  if (bytes <= kMaxHeaderBytes) return;
-  fail(ErrorKind::kLimit,
-       "a header of {} bytes is past the limit of 100 MB; the file is damaged, or must be split up",
-       bytes);
-}
-
-void check_unique_names(const std::vector<Tensor>& tensors) {
-  if (tensors.size() < 2) return;
-  std::unordered_map<std::string_view, const Tensor*> seen(tensors.size());
-  for (const Tensor& tensor : tensors) {
-    const auto [first, is_new] = seen.try_emplace(tensor.name, &tensor);
-    if (is_new) continue;
-    const std::string& earlier = first->second->origin().file;
-    throw Error(ErrorKind::kBadInput,
-                earlier == tensor.origin().file
-                    ? "the name comes twice, but names must be unique"
-                    : fmt::format("the name is also in {}, but names must be unique; choose with "
-                                  "--tensor or --exclude, or write each input apart with --out-dir",
-                                  earlier),
-                tensor.origin().file, tensor.name);
-  }
-}
-
-std::string UniqueNames::claim(const std::string& name) {
-  std::string unique = name;
-  while (!last_suffixes_.try_emplace(unique, 0).second) {
-    unique = fmt::format("{}.{}", name, ++last_suffixes_[name]);
-  }
-  return unique;
-}
-
-void UniqueNames::claim_all(std::vector<Tensor>& tensors) {
-  std::vector<Tensor*> repeats;
-  for (Tensor& tensor : tensors) {
-    if (!last_suffixes_.try_emplace(tensor.name, 0).second) repeats.push_back(&tensor);
-  }
-  for (Tensor* tensor : repeats) tensor->name = claim(tensor->name);
-}
-
 void mark_unreadable(Tensor& tensor, std::string reason) {
-  Origin origin = tensor.origin();
-  origin.unreadable = std::move(reason);
-  tensor.source = std::make_shared<Origin>(std::move(origin));
+  tensor.own_origin().unreadable = std::move(reason);
   tensor.payload.reset();
 }
 
 std::string path_beside(const std::string& referrer, std::string_view relative) {
+  if (relative.size() > kMaxNameBytes) {
+    fail(ErrorKind::kLimit, "it names a file by {} bytes, past the limit of {}; it is damaged",
+         relative.size(), kMaxNameBytes);
+  }
   while (relative.starts_with("./")) relative.remove_prefix(2);
   const auto steps = split(relative, '/');
   if (steps[0].empty() || relative.find('\0') != relative.npos ||

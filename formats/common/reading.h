@@ -1,27 +1,10 @@
-// Checks that the readers, and where it applies the writers, of all formats share.
+// Steps that the readers of all formats share.
 #pragma once
-
-#include <unordered_map>
 
 #include "format.h"
 #include "tensorctl/error.h"
 
 namespace tensorctl {
-
-void check_tensor_count(size_t count);
-void check_header_size(uint64_t bytes);
-void check_unique_names(const std::vector<Tensor>& tensors);
-
-// Gives a name that is taken the suffix .1, .2 and so on.
-class UniqueNames {
- public:
-  std::string claim(const std::string& name);
-  // New names are claimed first, so that a suffix never displaces one of them.
-  void claim_all(std::vector<Tensor>& tensors);
-
- private:
-  std::unordered_map<std::string, int64_t> last_suffixes_;
-};
 
 // Makes `tensor`, which has its origin, an entry that is listed but has no data.
 void mark_unreadable(Tensor& tensor, std::string reason);

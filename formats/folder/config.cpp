@@ -1,9 +1,9 @@
 // What a Hugging Face model's config.json says about its weights.
 #include "common/json.h"
-#include "common/reading.h"
 #include "core/fail.h"
-#include "core/limits.h"
 #include "io/paths.h"
+#include "io/source.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 
@@ -11,9 +11,7 @@ std::optional<Shape> configured_block_size(const std::string& path) {
   const std::string config = folder_of(path) + "config.json";
   if (is_anonymous(path) || path_kind(config) != PathKind::kFile) return {};
   return concerning(config, {}, [&]() -> std::optional<Shape> {
-    const std::unique_ptr<Source> source = open_source(config);
-    check_header_size(source->size().value_or(0));
-    const JsonDocument document(source->peek(kMaxHeaderBytes), "the model's configuration");
+    const JsonDocument document = read_json_file(*open_source(config), "the model's configuration");
     std::optional<Json> value = document.root();
     for (const std::string_view key : {"quantization_config", "weight_block_size"}) {
       value = value->type() == JsonType::kObject ? value->find(key) : std::nullopt;

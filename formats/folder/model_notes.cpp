@@ -34,8 +34,7 @@ void note_stale_config(const std::string& path, const ModelFolderPlan& plan,
     return find_tensor(plan, [&](const Tensor& t) { return t.dtype.name().starts_with(dtype); }) !=
            nullptr;
   };
-  constexpr size_t kLargest = 16 << 20;
-  const JsonDocument config(open_source(path)->peek(kLargest), kConfig);
+  const JsonDocument config = read_json_file(*open_source(path), kConfig);
   for (const std::string_view key : {"dtype", "torch_dtype"}) {
     const std::string_view dtype = text_at(config.root(), key);
     if (dtype.find("float") == dtype.npos || has(dtype)) continue;

@@ -1,7 +1,7 @@
 // Notes on a model folder that is written as asked, but may not load as its user expects.
 #pragma once
 
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 

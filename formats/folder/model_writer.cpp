@@ -5,8 +5,8 @@
 #include "core/checked.h"
 #include "core/strings.h"
 #include "folder/model_notes.h"
-#include "folder/parts.h"
 #include "folder/shards.h"
+#include "folder/share_checks.h"
 #include "io/shared_folder.h"
 #include "safetensors/safetensors.h"
 

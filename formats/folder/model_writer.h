@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/pending_folder.h"
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 

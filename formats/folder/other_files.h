@@ -1,7 +1,7 @@
 // The files of a model folder that hold no tensors: its configuration, tokenizer and licence.
 #pragma once
 
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 

@@ -8,7 +8,8 @@
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/fail.h"
-#include "core/limits.h"
+
+#include "common/limits.h"
 #include "core/strings.h"
 #include "detect.h"
 #include "io/output.h"
@@ -18,6 +19,7 @@ namespace tensorctl {
 namespace {
 
 constexpr std::string_view kPattern = "-00000-of-00000";
+constexpr size_t kMostMissingReported = 100;
 
 InputFile shard(const std::string& path, std::string_view needed_by) {
   InputFile file{.path = path};
@@ -60,38 +62,36 @@ std::vector<InputFile> shards_of_set(const ShardName& name) {
   size_t missing = 0;
   for (int64_t i = 0; i < name.count + (one_more ? 1 : 0); ++i) {
     InputFile file = shard(name.with_number(first + i), fmt::format("its set of {}", name.count));
-    constexpr size_t kMostReported = 100;
-    if (!file.fault || ++missing <= kMostReported) files.push_back(std::move(file));
+    if (!file.fault || ++missing <= kMostMissingReported) files.push_back(std::move(file));
   }
   return files;
 }
 
 bool is_index_name(const std::string& path) {
-  return path.ends_with(".json") && path.find(".index.", path.rfind('/') + 1) != path.npos;
+  return path.ends_with(".json") && name_of(path).find(".index.") != path.npos;
 }
 
 std::vector<InputFile> shards_of_index(const std::string& path) {
   return concerning(path, {}, [&] {
     const std::unique_ptr<Source> source = open_source(path);
     if (!source->at_end()) refuse_impostor(source->peek(kHeadBytes));
-    check_header_size(source->size().value_or(0));
-    const std::string_view text = source->peek(kMaxHeaderBytes + 1);
-    check_header_size(text.size());
-    const JsonDocument index(text, "the shard index");
+    const JsonDocument index = read_json_file(*source, "the shard index");
     std::map<std::string, std::vector<std::string>, decltype(&natural_less)> names(natural_less);
-    index.root()
-        .get("weight_map")
-        .for_each_member("'weight_map'", [&](std::string_view name, Json file) {
-          names[path_beside(path, file.string("a shard's name"))].emplace_back(name);
-        });
+    const Json map = index.root().get("weight_map");
+    check_tensor_count(map.size());
+    map.for_each_member("'weight_map'", [&](std::string_view name, Json file) {
+      names[path_beside(path, file.string("a shard's name"))].emplace_back(name);
+    });
     if (names.empty()) {
       fail(ErrorKind::kBadInput, "the shard index names no shard; download it again");
     }
     std::vector<InputFile> files;
-    for (auto& [file, tensors] : names) {
-      files.push_back(shard(file, path));
-      files.back().promised = std::move(tensors);
-      files.back().index = path.substr(folder_of(path).size());
+    size_t missing = 0;
+    for (auto& [shard_path, tensors] : names) {
+      InputFile file = shard(shard_path, path);
+      file.promised = std::move(tensors);
+      file.index = name_of(path);
+      if (!file.fault || ++missing <= kMostMissingReported) files.push_back(std::move(file));
     }
     return files;
   });
@@ -109,6 +109,7 @@ std::string index_text(std::span<const Shard> shards) {
                          stored_json_string(shard.name));
     }
   }
+  check_tensor_count(names.size());
   std::string text = fmt::format(
       "{{\n  \"metadata\": {{\n    \"total_size\": {}\n  }},\n  \"weight_map\": {{{}\n  }}\n}}\n",
       total, map);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 

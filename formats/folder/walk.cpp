@@ -135,8 +135,8 @@ class Walk {
     }
     if (format != nullptr) return !format->is_text;
     // .bin may be a checkpoint, or the bare data of some other format's file.
-    return is_bin && (path.find("pytorch_model", path.rfind('/') + 1) != path.npos ||
-                      has_sidecar(path) || has_magic_number(path));
+    return is_bin && (name_of(path).find("pytorch_model") != path.npos || has_sidecar(path) ||
+                      has_magic_number(path));
   }
 
   void drop_copies(const std::string& folder, std::vector<FolderEntry>& entries) const {
@@ -183,7 +183,7 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
                                    const Context& context) {
   if (path == "-" || path_kind(path) != PathKind::kFolder) {
     std::vector<InputFile> files = files_for(path, options);
-    for (InputFile& file : files) file.relative = file.path.substr(path.rfind('/') + 1);
+    for (InputFile& file : files) file.relative = file.path.substr(folder_of(path).size());
     return files;
   }
   Walk walk(options, context);

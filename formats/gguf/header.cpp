@@ -1,12 +1,13 @@
 #include "gguf/header.h"
 
 #include <algorithm>
-#include <cmath>
+
 #include <limits>
 #include <unordered_set>
 
-#include "common/reading.h"
+#include "common/limits.h"
 #include "core/checked.h"
+#include "core/element_text.h"
 #include "core/limits.h"
 #include "core/strings.h"
 
@@ -35,12 +36,7 @@ struct Cursor {
   Source& source;
   Endian endian = Endian::kLittle;
 
-  std::string bytes(uint64_t count) {
-    // The sum cannot overflow once the count alone has passed.
-    check_header_size(count);
-    check_header_size(source.position() + count);
-    return source.read(static_cast<int64_t>(count), "the header");
-  }
+  std::string bytes(uint64_t count) { return read_in_header(source, 0, count, "the header"); }
 
   template <typename T>
   T number() {
@@ -93,15 +89,6 @@ ValueType read_type(Cursor& cursor) {
          id, cursor.source.position() - 4);
   }
   return static_cast<ValueType>(id);
-}
-
-template <typename Float>
-std::string float_json(Float value) {
-  if (std::isnan(value)) return R"("nan")";
-  if (std::isinf(value)) return value > 0 ? R"("inf")" : R"("-inf")";
-  const std::string text = fmt::format("{}", value);
-  // A whole number keeps a point, so that it is still a float to whoever parses it.
-  return text.find_first_of(".e") == text.npos ? text + ".0" : text;
 }
 
 std::string scalar_json(Cursor& cursor, ValueType type) {

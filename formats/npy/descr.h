@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "npy/literal.h"
-#include "tensorctl/dtype.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 

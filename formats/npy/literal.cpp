@@ -41,9 +41,8 @@ class Parser {
   }
 
   Literal parse(size_t depth) {
-    if (depth > kMaxNesting || ++values_ > kMostValues) {
-      fail(ErrorKind::kLimit, "the npy header is past the limit of {} levels or {} values",
-           kMaxNesting, kMostValues);
+    if (++values_ > kMostValues) {
+      fail(ErrorKind::kLimit, "the npy header has more values than the limit of {}", kMostValues);
     }
     peek();
     const size_t begin = at_;
@@ -64,6 +63,10 @@ class Parser {
   }
 
   Literal parse_items(Kind kind, std::string_view close, size_t depth) {
+    if (depth == kMaxNesting) {
+      fail(ErrorKind::kLimit, "the npy header nests deeper than the limit of {} levels",
+           kMaxNesting);
+    }
     Literal literal{kind};
     bool comma = true;
     while (!accept(close)) {

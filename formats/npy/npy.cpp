@@ -1,5 +1,6 @@
 #include "npy/npy.h"
 
+#include "common/limits.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"

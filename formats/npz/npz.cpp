@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/limits.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/strings.h"
@@ -41,6 +42,11 @@ Tensor read_member(ZipArchive& archive, const ZipMember& member, const Reading& 
   });
 }
 
+// Not a folder, nor what macOS adds.
+bool is_content(const ZipMember& member) {
+  return !member.name.ends_with('/') && !member.name.starts_with("__MACOSX/");
+}
+
 Bundle read(Reading& reading) {
   if (const std::string_view head = reading.source.peek(4);
       head.size() == 4 && !starts_like_zip(head)) {
@@ -50,10 +56,11 @@ Bundle read(Reading& reading) {
   ZipArchive archive(reading.source);
   reading.sequel = Sequel::kAnything;
   if (holds_checkpoint(archive)) return read_checkpoint(archive, reading);
+  check_tensor_count(std::count_if(archive.members().begin(), archive.members().end(), is_content));
   Bundle bundle;
   bool any_array = false;
   for (const ZipMember& member : archive.members()) {
-    if (member.name.ends_with('/') || member.name.starts_with("__MACOSX/")) continue;
+    if (!is_content(member)) continue;
     bundle.tensors.push_back(read_member(archive, member, reading));
     any_array = any_array || member.name.ends_with(kSuffix) || bundle.tensors.back().payload;
   }

@@ -1,10 +1,9 @@
 #include "onnx/external.h"
 
-#include <filesystem>
-
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/strings.h"
+#include "io/paths.h"
 #include "onnx/wire.h"
 
 namespace tensorctl::onnx {
@@ -21,11 +20,10 @@ int64_t parse_count(const std::string& text, std::string_view key) {
 // Null for an empty file.
 std::unique_ptr<Source> open_data_file(const std::string& path) {
   // Asked first, because to open a FIFO would wait for ever.
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) {
+  if (const PathKind kind = path_kind(path); kind != PathKind::kFile) {
     fail(ErrorKind::kBadInput,
          "its data should be in {}, which {}; put the model's external data beside it", path,
-         error ? "cannot be opened (" + error.message() + ")" : "is not a regular file");
+         kind == PathKind::kMissing ? "is missing or out of reach" : "is not a regular file");
   }
   const std::unique_ptr<Source> source = open_source(path);
   return source->size() ? source->seekable_rest() : nullptr;

@@ -1,5 +1,7 @@
 #include "onnx/model.h"
 
+#include "common/limits.h"
+#include "common/names.h"
 #include "common/reading.h"
 #include "core/dtype_table.h"
 #include "core/fail.h"

@@ -3,7 +3,7 @@
 #include <limits>
 #include <unordered_set>
 
-#include "common/reading.h"
+#include "common/limits.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "onnx/model.h"
@@ -116,10 +116,9 @@ Bundle read(Reading& reading) {
   }
   if (outline.has_string(model_field::kIrVersion)) fail_not_onnx();
   if (outline.has_string(model_field::kGraph)) {
-    Origin origin = *reading.origin;
-    origin.flattened = true;
-    document.origin = std::make_shared<Origin>(std::move(origin));
-    return {read_model_tensors(document, whole), read_metadata(*source, whole, true)};
+    return {.tensors = read_model_tensors(document, whole),
+            .metadata = read_metadata(*source, whole, true),
+            .flattened_files = {reading.origin->file}};
   }
   if (!outline.has_integer(model_field::kIrVersion)) fail_not_onnx();
   fail(ErrorKind::kBadInput,

@@ -1,20 +1,11 @@
 #include "raw/sidecar.h"
 
-#include "common/reading.h"
 #include "core/fail.h"
 #include "io/paths.h"
 #include "raw/raw.h"
 #include "tensor/entry.h"
 
 namespace tensorctl {
-namespace {
-
-JsonDocument parse_sidecar(const std::string& path) {
-  constexpr size_t kLargest = 1 << 20;
-  return {open_source(sidecar_path(path))->peek(kLargest), "the sidecar"};
-}
-
-}  // namespace
 
 std::string sidecar_path(const std::string& path) { return path + ".json"; }
 
@@ -22,6 +13,9 @@ bool has_sidecar(const std::string& path) {
   if (path == "-" || path_kind(sidecar_path(path)) != PathKind::kFile) return false;
   if (format_for_path(path) == &kRawFormat) return true;
   try {
+    // Another program's JSON may be huge, and is not worth parsing then.
+    constexpr int64_t kLargest = 1 << 20;
+    if (open_source(sidecar_path(path))->size() > kLargest) return false;
     read_sidecar(path, "");
     return true;
   } catch (const Error&) {
@@ -30,8 +24,10 @@ bool has_sidecar(const std::string& path) {
 }
 
 Tensor read_sidecar(const std::string& path, const std::string& default_name) {
-  return concerning(sidecar_path(path), {},
-                    [&] { return read_short_form(parse_sidecar(path).root(), default_name); });
+  return concerning(sidecar_path(path), {}, [&] {
+    const JsonDocument header = read_json_file(*open_source(sidecar_path(path)), "the sidecar");
+    return read_short_form(header.root(), default_name);
+  });
 }
 
 std::string sidecar_text(const Tensor& tensor) {

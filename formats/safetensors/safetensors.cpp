@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/limits.h"
 #include "common/metadata.h"
+#include "common/names.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
@@ -81,20 +83,23 @@ JsonDocument read_header(Source& source) {
 Bundle read(Reading& reading) {
   Bundle bundle;
   std::vector<Range> ranges;
-  read_header(reading.source)
-      .root()
-      .for_each_member("the header", [&](std::string_view key, Json value) {
-        if (key == kMetadataKey) {
-          bundle.metadata = read_metadata(value);
-          bundle.declares_empty_metadata =
-              value.type() == JsonType::kObject && bundle.metadata.empty();
-          return;
-        }
-        check_tensor_count(bundle.tensors.size() + 1);
-        Tensor& tensor =
-            bundle.tensors.emplace_back(Tensor{.name = std::string(key), .source = reading.origin});
-        ranges.push_back(validating(tensor.name, [&] { return read_entry(value, tensor); }));
-      });
+  {
+    const JsonDocument document = read_header(reading.source);
+    const Json header = document.root();
+    check_tensor_count(header.size() - (header.find(kMetadataKey) ? 1 : 0));
+    header.for_each_member("the header", [&](std::string_view key, Json value) {
+      if (key == kMetadataKey) {
+        bundle.metadata = read_metadata(value);
+        bundle.declares_empty_metadata =
+            value.type() == JsonType::kObject && bundle.metadata.empty();
+        return;
+      }
+
+      Tensor& tensor =
+          bundle.tensors.emplace_back(Tensor{.name = std::string(key), .source = reading.origin});
+      ranges.push_back(validating(tensor.name, [&] { return read_entry(value, tensor); }));
+    });
+  }  // the header's memory is free again
   check_unique_names(bundle.tensors);
 
   // By end as well as by start, because empty tensors share their start with the next.
@@ -186,6 +191,7 @@ const Format kSafetensorsFormat = {
     .check = check,
     .many_tensors = true,
     .keeps_metadata = true,
+    .names_in_json = true,
 };
 
 }  // namespace tensorctl

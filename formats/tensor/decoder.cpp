@@ -247,10 +247,9 @@ void take_compressed(Tensor& tensor, Codec codec, Source& source) {
     stored = source.take_slots(slots_for(codec), tensor.name);
   }
   tensor.payload = with_trailing_crc(std::make_shared<DecodedPayload>(std::move(stored), codec));
-  Origin origin = tensor.origin();
+  Origin& origin = tensor.own_origin();
   origin.codec = "zstd";
   origin.stored_bytes = codec.stored;
-  tensor.source = std::make_shared<Origin>(std::move(origin));
 }
 
 }  // namespace tensorctl

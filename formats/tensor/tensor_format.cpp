@@ -1,7 +1,7 @@
 #include "tensor/tensor_format.h"
 
+#include "common/limits.h"
 #include "common/metadata.h"
-#include "common/reading.h"
 #include "core/checked.h"
 #include "core/strings.h"
 #include "io/checksum.h"
@@ -86,8 +86,9 @@ Bundle read_full_form(Json header, size_t line_bytes, Reading& reading) {
   Bundle bundle;
   if (const auto metadata = header.find("metadata")) bundle.metadata = read_metadata(*metadata);
   bundle.declares_empty_metadata = header.find(kEmptyMetadataKey).has_value();
-  header.get("tensors").for_each_item("'tensors'", [&](Json entry) {
-    check_tensor_count(bundle.tensors.size() + 1);
+  const Json entries = header.get("tensors");
+  check_tensor_count(entries.size());
+  entries.for_each_item("'tensors'", [&](Json entry) {
     bundle.tensors.push_back(read_stored_tensor(entry, reading));
   });
   reading.sequel = Sequel::kMoreParts;
@@ -193,6 +194,7 @@ const Format kTensorFormat = {
     .keeps_layout = true,
     .keeps_device = true,
     .keeps_metadata = true,
+    .names_in_json = true,
     .appendable = true,
 };
 

@@ -1,24 +1,15 @@
 // The spelling of single values.
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string_view>
 
 #include "core/scalar.h"
+#include "core/strings.h"
 
 namespace tensorctl {
 
 inline constexpr std::size_t kMaxValueBytes = 4096;
-
-// Whether all of `text` is a T, within its range.
-template <typename T>
-bool reads_as(std::string_view text, T& value) {
-  if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  return result.ec == std::errc() && result.ptr == end;
-}
 
 // Digits with an optional sign, of any length.
 bool is_integer_text(std::string_view text);

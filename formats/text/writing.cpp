@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/dtype_table.h"
+#include "core/element_text.h"
 #include "core/shape.h"
 #include "core/strings.h"
 #include "io/spool.h"
-#include "ops/element_text.h"
 #include "ops/elements.h"
 
 namespace tensorctl {
@@ -47,18 +47,6 @@ void append_json_step(std::string& text, Shape& index, const Shape& shape) {
   if (closed > 0) text.append(1, '\n').append(open, ' ').append(closed, '[');
 }
 
-// JSON has no numbers for NaN, infinity and complex values, so those are strings.
-void append_json_value(std::string& text, const ElementText& format, DTypeKind kind,
-                       const uint8_t* element) {
-  if (kind == DTypeKind::kBool) {
-    text += *element != 0 ? "true" : "false";
-    return;
-  }
-  const size_t start = text.size();
-  format.append(text, element);
-  if (!is_digit(text.back())) text.insert(start, 1, '"').push_back('"');
-}
-
 // The axes before the first empty one, with [] for each of their items.
 void write_empty_arrays(const Shape& whole, Sink& sink) {
   const Shape shape(whole.begin(), std::find(whole.begin(), whole.end(), 0));
@@ -97,12 +85,11 @@ void write_json_array(const Tensor& tensor, const Writing& writing) {
   if (count == 0) return write_empty_arrays(tensor.shape, writing.sink);
   const ElementText format(tensor.dtype, count);
   const size_t width = tensor.dtype.row().width();
-  const DTypeKind kind = tensor.dtype.kind();
   write_blocks(tensor, writing, [&](Bytes elements, int64_t first) {
     std::string text(first == 0 ? tensor.shape.size() : 0, '[');
     Shape index = unravel(first, tensor.shape);
     for (size_t at = 0; at < elements.size(); at += width) {
-      append_json_value(text, format, kind, &elements[at]);
+      format.append_json(text, &elements[at]);
       append_json_step(text, index, tensor.shape);
     }
     return text;

@@ -3,6 +3,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "common/limits.h"
+#include "common/names.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
@@ -37,8 +39,7 @@ class Flattener {
 
   Bundle run(Value root, const Place& place) {
     visit(root, place);
-    const bool flattened = nested_ || !bundle_.metadata.empty();
-    for (const std::shared_ptr<Origin>& origin : origins_) origin->flattened = flattened;
+    if (nested_ || !bundle_.metadata.empty()) bundle_.flattened_files = {reading_.origin->file};
     return std::move(bundle_);
   }
 
@@ -178,7 +179,7 @@ class Flattener {
   void add_tensor(const Place& place, const Fill& fill) {
     check_tensor_count(bundle_.tensors.size() + 1);
     const std::string base = place.path.value_or(reading_.default_name);
-    Tensor tensor{.name = names_.claim(base), .source = origins_[0]};
+    Tensor tensor{.name = names_.claim(base), .source = reading_.origin};
     validating(tensor.name, [&] { fill(tensor); });
     bundle_.tensors.push_back(std::move(tensor));
   }
@@ -187,9 +188,7 @@ class Flattener {
     fill_from_view(tensor, view, finder_, reading_.options.expand);
     if (element_count(view.shape) == 0) return;
     const auto [first, is_new] = first_names_.try_emplace(view.identity(), tensor.name);
-    if (is_new) return;
-    tensor.source = origins_.emplace_back(std::make_shared<Origin>(tensor.origin()));
-    origins_.back()->alias_of = first->second;
+    if (!is_new) tensor.own_origin().alias_of = first->second;
   }
 
   static StorageView view_of(Value arguments) {
@@ -275,7 +274,7 @@ class Flattener {
       tensor = make_tensor(tensor.name, builtin_dtype(kReal ? "float64" : "int64"),
                            value.is_sequence() ? Shape{std::ssize(numbers)} : Shape{},
                            std::as_bytes(std::span(numbers)));
-      tensor.source = origins_[0];
+      tensor.source = reading_.origin;
     });
   }
 
@@ -310,8 +309,6 @@ class Flattener {
 
   const StorageFinder& finder_;
   const Reading& reading_;
-  // The common one, then those of aliases. Whether the file is flat is known only at the end.
-  std::vector<std::shared_ptr<Origin>> origins_ = {std::make_shared<Origin>(*reading_.origin)};
   Bundle bundle_;
   std::vector<Visit> visits_;
   UniqueNames names_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/reading.h"
+#include "common/limits.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
@@ -14,6 +14,7 @@ using Kind = Value::Kind;
 
 // A checkpoint with the most tensors that a file may have needs about half of this.
 constexpr size_t kMostValues = 32 * kMaxTensors;
+constexpr size_t kMostSteps = 400 * kMaxTensors;
 constexpr uint32_t kNone = 0;
 constexpr size_t kObjectParts = 5;
 
@@ -45,11 +46,7 @@ class Pickle::Machine {
   }
 
  private:
-  std::string read(uint64_t count) {
-    check_header_size(count);
-    check_header_size(source_.position() - start_ + count);
-    return source_.read(static_cast<int64_t>(count), "the pickle");
-  }
+  std::string read(uint64_t count) { return read_in_header(source_, start_, count, "the pickle"); }
 
   template <typename T>
   T number() {
@@ -346,6 +343,14 @@ class Pickle::Machine {
 
 Pickle::Pickle(Source& source) { root_ = Machine(*this, source).run(); }
 
+// Shared nodes can be looked at again and again, so a small pickle could ask for endless work.
+void Pickle::charge(size_t steps) const {
+  steps_ += steps;
+  if (steps_ <= kMostSteps) return;
+  fail(ErrorKind::kLimit, "the pickle repeats its values past the limit of {} steps; it is damaged",
+       kMostSteps);
+}
+
 Kind Value::kind() const { return pickle_->nodes_[id_].kind; }
 
 int64_t Value::integer() const {
@@ -360,6 +365,7 @@ double Value::real() const {
 
 std::string_view Value::text() const {
   const Pickle::Node& node = pickle_->nodes_[id_];
+  pickle_->charge(node.size / 4);
   return node.size == 0 ? "" : std::string_view(pickle_->texts_).substr(node.data, node.size);
 }
 
@@ -368,6 +374,7 @@ size_t Value::size() const {
 }
 
 Value Value::operator[](size_t index) const {
+  pickle_->charge(1);
   return {*pickle_, index < size() ? pickle_->items_[pickle_->nodes_[id_].data][index] : kNone};
 }
 

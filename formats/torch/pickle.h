@@ -76,6 +76,8 @@ class Pickle {
   friend class Value;
   class Machine;
 
+  void charge(size_t steps) const;
+
   struct Node {
     Value::Kind kind = Value::Kind::kNone;
     uint32_t size = 0;  // of a text
@@ -85,6 +87,7 @@ class Pickle {
   std::deque<std::vector<uint32_t>> items_;
   std::string texts_;
   uint32_t root_ = 0;
+  mutable size_t steps_ = 0;  // items looked at, and text at four bytes a step
 };
 
 [[noreturn]] void fail_damaged_pickle(std::string_view fault);

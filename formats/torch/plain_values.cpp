@@ -1,10 +1,9 @@
 #include "torch/plain_values.h"
 
-#include <cmath>
-
-#include "common/reading.h"
 #include "core/fail.h"
-#include "core/scalar.h"
+
+#include "common/limits.h"
+#include "core/element_text.h"
 #include "torch/numpy_values.h"
 
 namespace tensorctl {
@@ -18,17 +17,14 @@ bool is_builtin(std::string_view callee, const std::string& name) {
          (callee == "builtins." + name || callee == "__builtin__." + name);
 }
 
-// JSON has no words for NaN and infinity, so they become strings.
-std::string number_json(const std::string& text) {
-  return text.find_first_of("nj") == text.npos ? text : json_string(text);
-}
-
 std::optional<std::string> numpy_scalar_json(Value value) {
   Tensor scalar;
   fill_from_numpy(scalar, value);
   if (!scalar.payload || !scalar.dtype.has_values()) return {};
   const std::vector<std::byte> bytes = read_bytes(scalar, {.threads = 1});
-  return number_json(format_element(scalar.dtype, reinterpret_cast<const uint8_t*>(bytes.data())));
+  std::string json;
+  ElementText(scalar.dtype).append_json(json, reinterpret_cast<const uint8_t*>(bytes.data()));
+  return json;
 }
 
 std::optional<std::string> scalar_json(Value value) {
@@ -41,7 +37,7 @@ std::optional<std::string> scalar_json(Value value) {
     case Kind::kInteger:
       return std::to_string(value.integer());
     case Kind::kFloat:
-      return number_json(std::isnan(value.real()) ? "nan" : fmt::format("{}", value.real()));
+      return float_json(value.real());
     default:
       return numpy_callee(value) == "scalar" ? numpy_scalar_json(value) : std::nullopt;
   }

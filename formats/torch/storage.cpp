@@ -153,7 +153,13 @@ std::string_view storage_class_of(const DType& dtype) {
 
 DType torch_dtype(Value global) {
   const std::string_view name = last_name(global);
-  return name == kFloat4Pairs ? opaque_dtype(std::string(name), 8) : parse_dtype(name);
+  if (name == kFloat4Pairs) return opaque_dtype(std::string(name), 8);
+  if (name.empty()) fail_damaged_pickle("a dtype has no name");
+  try {
+    return parse_dtype(name);
+  } catch (const Error&) {
+    return opaque_dtype(std::string(name.substr(0, kMaxNameBytes)), 0);
+  }
 }
 
 Shape integers_of(Value sequence) {
@@ -172,8 +178,13 @@ std::string StorageView::identity() const {
 
 void fill_from_view(Tensor& tensor, const StorageView& view, const StorageFinder& finder,
                     bool expand) {
-  if (view.dtype.row().is_packed() || view.dtype.block() > 1) {
-    fail(ErrorKind::kUnsupported, "it is not known how torch stores {}", view.dtype.name());
+  tensor.dtype = view.dtype;
+  tensor.device = view.storage.device;
+  if (view.dtype.bits() == 0 || view.dtype.row().is_packed() || view.dtype.block() > 1) {
+    tensor.shape = view.shape;
+    tensor.layout = Layout::row_major(view.shape.size());
+    checked_nbytes(tensor);
+    return mark_unreadable(tensor, "it is not known how torch stores " + view.dtype.name());
   }
   const int64_t width = view.dtype.row().width();
   const int64_t reach = reach_of(view);
@@ -186,8 +197,6 @@ void fill_from_view(Tensor& tensor, const StorageView& view, const StorageFinder
          view.storage.bytes);
   }
   const std::optional<Layout> dense = dense_layout(view);
-  tensor.dtype = view.dtype;
-  tensor.device = view.storage.device;
   tensor.shape = dense ? view.shape : Shape{reach};
   tensor.layout = dense.value_or(Layout::row_major(1));
   tensor.payload = finder.bytes(view.storage, range);

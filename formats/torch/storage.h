@@ -21,7 +21,8 @@ std::optional<Storage> storage_named(Value persistent_id);
 // The name of a dtype's storage class, such as "FloatStorage"; empty if it has none.
 std::string_view storage_class_of(const DType& dtype);
 
-// The dtype for a global such as torch.float16. float4_e2m1fn_x2 stays a byte-wide opaque dtype.
+// The dtype for a global such as torch.float16. float4_e2m1fn_x2 stays a byte-wide opaque dtype,
+// and one that is not known has a width of 0.
 DType torch_dtype(Value global);
 
 // A torch.Size, a tuple or a list of integers.

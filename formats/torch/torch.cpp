@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "common/limits.h"
 #include "common/metadata.h"
-#include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/strings.h"
@@ -153,8 +153,8 @@ Bundle read_checkpoint(ZipArchive& archive, Reading& reading) {
   parts.push_back(read_pickle_member(archive, folder + "data", big, "", reading));
   // A frozen TorchScript module keeps its weights here.
   if (archive.find(folder + "constants.pkl") != nullptr) {
-    parts.push_back(
-        {read_pickle_member(archive, folder + "constants", big, "constants", reading).tensors});
+    parts.push_back(read_pickle_member(archive, folder + "constants", big, "constants", reading));
+    parts.back().metadata.clear();
   }
   return merge(std::move(parts));
 }

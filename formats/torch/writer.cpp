@@ -3,8 +3,8 @@
 #include <limits>
 #include <unordered_map>
 
+#include "common/limits.h"
 #include "common/metadata.h"
-#include "common/reading.h"
 #include "core/fail.h"
 #include "core/shape.h"
 #include "core/strings.h"

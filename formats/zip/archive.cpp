@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/reading.h"
+#include "common/limits.h"
 #include "core/checked.h"
 #include "core/strings.h"
 #include "io/checksum.h"

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kRawStream = -MAX_WBITS;
 
-[[noreturn]] void fail_damaged(std::string_view fault) {
+[[noreturn]] void fail_inflating(std::string_view fault) {
   fail(ErrorKind::kBadInput, "the deflated data is damaged ({}); copy or download it again", fault);
 }
 
@@ -39,7 +39,7 @@ class InflatingStream final : public ByteStream {
       deflated_->skip(std::ssize(input) - state_.avail_in);
       ended_ = result == Z_STREAM_END;
       if (!ended_ && result != Z_OK) {
-        fail_damaged(state_.msg != nullptr ? state_.msg : "it ends early");
+        fail_inflating(state_.msg != nullptr ? state_.msg : "it ends early");
       }
     }
     return room - state_.avail_out;
@@ -60,12 +60,12 @@ class InflatingReader final : public Reader {
     const MutableBytes bytes = workspace.take(range.size);
     for (MutableBytes rest = bytes; !rest.empty();) {
       const size_t count = stream_->read_some(rest);
-      if (count == 0) fail_damaged("it is shorter than the directory says");
+      if (count == 0) fail_inflating("it is shorter than the directory says");
       rest = rest.subspan(count);
     }
     if (range.end() == size_) {
       if (stream_->read_some(workspace.take(1)) > 0) {
-        fail_damaged("it is longer than the directory says");
+        fail_inflating("it is longer than the directory says");
       }
       stream_.reset();  // its file need not stay open until the block is written
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/reading.h"
+#include "common/limits.h"
 #include "io/checksum.h"
 #include "zip/deflate.h"
 #include "zip/records.h"

@@ -1,4 +1,5 @@
-// Reading and writing tensor files and pipes. The path "-" is standard input or output.
+// Reading and writing tensor files, pipes and model folders. The path "-" is standard input or
+// output.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensorctl/error.h"
@@ -107,6 +109,9 @@ struct Share {
   std::int64_t count = 1;
 };
 
+// Reads "5GB" and "1.5 mb" (powers of 1,000), "2GiB" (of 1,024) or a plain number of bytes.
+std::int64_t parse_size(std::string_view text);
+
 // A Hugging Face model folder; docs/checkpoints.md has the rules.
 struct ModelFolderOptions {
   // Of tensor data. Without it, there is one model.safetensors.
@@ -148,7 +153,8 @@ class Writer {
   // layouts. write() does this itself, but doing it before a cast saves a pass.
   Tensor arranged(const Tensor& tensor);
 
-  // Throws where write() would refuse the part before writing it.
+  // Throws where write() would refuse the part before writing it. A part without tensors fits any
+  // format here, since the caller may yet add some.
   void check(const Bundle& part) const;
 
   // Only .tensor takes more than one part.
@@ -162,6 +168,34 @@ class Writer {
 
 void save(const std::string& path, Bundle bundle, const WriteOptions& options = {},
           const Context& context = {});
+
+// Here and in the next two, names are paths within a model folder.
+struct Shard {
+  std::string name;
+  std::vector<Tensor> tensors;
+};
+
+struct CopiedFile {
+  std::string name;
+  std::string from;
+};
+
+struct ModelFolderPlan {
+  std::vector<Shard> shards;
+  std::string index;  // its name; empty if there is none
+  std::vector<CopiedFile> copies;
+};
+
+// The files of the whole folder, whatever ModelFolderOptions::share says. No payload is read.
+ModelFolderPlan plan_model_folder(std::vector<Tensor> tensors, const ModelFolderOptions& options,
+                                  const Context& context = {});
+
+// Those that one of several runs writes. The first has the index and the copies.
+ModelFolderPlan share_of(ModelFolderPlan plan, const Share& share);
+
+// Writes the index of shards that lie beside it. Of the options, `force` and `dry_run` count.
+void save_shard_index(const std::string& path, std::span<const Shard> shards,
+                      const WriteOptions& options = {});
 
 struct FormatSummary {
   std::string name;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tensorctl/tensor.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl {
 
@@ -82,9 +83,6 @@ std::vector<Bound> unique_bound(const Tensor& tensor, bool counts = false);
 // The elements where the bool `mask` is true, after the two are broadcast together.
 Tensor masked_select(const Tensor& tensor, const Tensor& mask, const Context& context = {});
 Bound masked_select_bound(const Tensor& tensor, const Tensor& mask);
-
-// Receives text in order, from one thread at a time.
-using TextSink = std::function<void(std::string_view text)>;
 
 // Columns are separated by tabs.
 struct TextStyle {

@@ -1,7 +1,13 @@
-// Choosing tensors: by name, and for a cast.
+// Choosing, renaming and grouping tensors, from their descriptions alone.
 #pragma once
 
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -50,5 +56,63 @@ enum class CastChoice { kCast, kKept, kScalar, kOtherKind };
 // has the rules. Throws where they refuse the cast.
 std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const DType& to,
                                      const CastRules& rules);
+
+// Changes a name where it stands, and returns whether it matched.
+using RenameRule = std::function<bool(std::string& name)>;
+
+// Removes `prefix`, once, from the names that start with it.
+RenameRule prefix_rule(std::string prefix);
+
+// Replaces every match of an ECMAScript regular expression. In `text`, $1, ${1} or \1 is a group,
+// $0 or $& is the whole match, and $$ and \\ are those characters.
+RenameRule regex_rule(const std::string& pattern, std::string_view text);
+
+// For each name in one output, the name that it had before.
+using FormerNames = std::unordered_map<std::string, std::string>;
+
+// Rules that run in order. It remembers which have matched, so that it can span many inputs.
+class Renaming {
+ public:
+  void add(RenameRule rule);
+
+  // Origin::alias_of follows. Throws if a tensor would get the name of another, here or in an
+  // earlier call with the same `former`.
+  void apply(std::vector<Tensor>& tensors, FormerNames& former);
+
+  // For each rule, whether it has matched any name so far.
+  const std::vector<bool>& matched() const { return matched_; }
+
+ private:
+  std::string renamed(std::string name, std::vector<bool>& matched) const;
+
+  std::vector<RenameRule> rules_;
+  std::vector<bool> matched_;
+};
+
+using TensorList = std::vector<std::optional<Tensor>>;
+
+struct TensorGroup {
+  Device device;
+  DType dtype;
+  std::vector<TensorList> lists;     // each list's members; an empty list stays empty
+  std::vector<std::size_t> indices;  // their positions in the lists that were given
+};
+
+// Splits the first list by device and dtype, and the other lists (gradients, optimizer state) at
+// the same positions, as PyTorch's _group_tensors_by_device_and_dtype does. Groups come in order of
+// first appearance. The first list must have a tensor at every position, and each other list must
+// be empty or as long; its absent entries keep their place, and the rest must pass may_accompany.
+std::vector<TensorGroup> group_by_device_and_dtype(const std::vector<TensorList>& lists);
+
+// A companion has the device and the dtype of its leader. Or, as an optimizer's `step` may, it is
+// float32 or float64 on that device or on the CPU, or bfloat16 on that device.
+bool may_accompany(const Tensor& leader, const Tensor& companion);
+
+enum class GroupKey { kDevice, kDType, kLayout, kShape, kFile };
+
+// The positions of the tensors that agree in every key. Groups come in order of first appearance,
+// and members in input order.
+std::vector<std::vector<std::size_t>> group_by(std::span<const Tensor> tensors,
+                                               std::span<const GroupKey> keys);
 
 }  // namespace tensorctl

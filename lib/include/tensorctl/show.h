@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "tensorctl/search.h"
+#include "tensorctl/text.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {
@@ -71,8 +71,6 @@ std::string plot_text(const Tensor& tensor, const PlotOptions& options, Colours 
 std::string plot_json(const Tensor& tensor, const PlotOptions& options,
                       const Context& context = {});
 
-class Output;
-
 // One plot as a PNG file, which appears, whole, only on commit(). The path "-" is standard output.
 class PlotFile {
  public:
@@ -85,8 +83,8 @@ class PlotFile {
   void commit();
 
  private:
-  std::unique_ptr<Output> output_;
-  std::string png_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace tensorctl

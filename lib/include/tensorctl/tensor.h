@@ -1,8 +1,12 @@
-// A tensor is a small description and a payload that produces its bytes on request.
+// A tensor is a small description (name, dtype, shape, layout, device) and a payload that produces
+// its bytes on request.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,11 +14,149 @@
 #include <string_view>
 #include <vector>
 
-#include "tensorctl/context.h"
-#include "tensorctl/dtype.h"
-#include "tensorctl/layout.h"
-
 namespace tensorctl {
+
+// What a caller tells every function that moves bytes. The callbacks may run on any of the
+// library's threads, and must be thread-safe.
+struct Context {
+  // 0: as many as the CPUs that the process may use. Results never depend on it.
+  int threads = 0;
+  // Receives remarks that are not errors, as one printable line each.
+  std::function<void(const std::string& note)> on_note;
+  // Bytes done and in all, for the current pass over the data.
+  std::function<void(std::int64_t done, std::int64_t total)> on_progress;
+  // Once this is true, work stops at the next block with ErrorKind::kCancelled.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+// The SIMD instruction set chosen for this CPU, such as "AVX2".
+std::string simd_target();
+
+enum class DTypeKind { kBool, kInteger, kFloat, kComplex, kBlockQuantized, kOpaque };
+
+struct DTypeRow;
+
+// An element type, as a cheap value. Get one from parse_dtype; the default is uint8.
+class DType {
+ public:
+  DType();
+
+  // The canonical name, such as "bfloat16".
+  const std::string& name() const;
+  DTypeKind kind() const;
+  // The width of block() elements.
+  std::int64_t bits() const;
+  // 1, except for block-quantized types.
+  std::int64_t block() const;
+  // Whether single elements are numbers, as casts and scans need.
+  bool has_values() const { return kind() <= DTypeKind::kComplex; }
+
+  // For the library's own use, and no part of its interface.
+  explicit DType(std::shared_ptr<const DTypeRow> row) : row_(std::move(row)) {}
+  const DTypeRow& row() const { return *row_; }
+
+  friend bool operator==(const DType& a, const DType& b);
+
+ private:
+  std::shared_ptr<const DTypeRow> row_;
+};
+
+// Takes canonical names in any letter case, a "torch." prefix, safetensors' names and short forms
+// such as "bf16". Given `bits` (the width of `block` elements), any other name is an opaque
+// dtype, and a known name must have that width.
+DType parse_dtype(std::string_view name, std::optional<std::int64_t> bits = {},
+                  std::int64_t block = 1);
+
+// "bool", "integer", "float", "complex", "block-quantized" or "opaque".
+std::string_view to_string(DTypeKind kind);
+
+struct DTypeSummary {
+  DType dtype;
+  std::vector<std::string> aliases;
+  // The lowest and highest finite values and the smallest positive one. Empty without values.
+  std::string lowest, highest, smallest;
+  bool has_infinity = false;
+  bool has_nan = false;
+};
+
+// Every dtype that is known by name.
+std::vector<DTypeSummary> list_dtypes();
+
+// Extents, slowest axis first. The empty shape is a scalar.
+using Shape = std::vector<std::int64_t>;
+
+// The number of elements. Throws on a negative extent or on overflow.
+std::int64_t element_count(const Shape& shape);
+
+// "[2,3]", which is also JSON.
+std::string to_string(const Shape& shape);
+
+// Reads "2,3", "2x3", "[2, 3]" or "(2,)"; "" is a scalar. Negative numbers are kept.
+Shape parse_shape(std::string_view text);
+
+// A memory order, held as its canonical tag: "acdb", "aBcd8b". The default fits a scalar.
+// docs/layouts.md explains the tags.
+class Layout {
+ public:
+  Layout() = default;
+  static Layout from_tag(std::string_view tag);
+  static Layout row_major(std::size_t rank);
+  static Layout column_major(std::size_t rank);
+  // `order` lists the logical axes, slowest first.
+  static Layout from_order(const std::vector<int>& order);
+
+  const std::string& tag() const { return tag_; }
+  // The tag's axes. A blocked tag of rank 4 also fits shapes of lower rank, which it reads as
+  // padded on the left with ones.
+  std::size_t rank() const;
+  bool is_blocked() const { return rank() != tag_.size(); }
+  bool is_row_major() const;
+
+  friend bool operator==(const Layout&, const Layout&) = default;
+
+ private:
+  std::string tag_;
+};
+
+// The shape of the C array that holds `shape` in `layout`, padding included.
+Shape physical_shape(const Shape& shape, const Layout& layout);
+
+// In elements, one for each logical axis. A blocked layout has none.
+std::optional<Shape> strides(const Shape& shape, const Layout& layout);
+
+// A layout as users name it: "channels-last", "nChw8c", "acdb". It becomes a Layout once the
+// rank is known.
+class LayoutName {
+ public:
+  // Throws if `text` is no name, tag or word of axis letters.
+  explicit LayoutName(std::string_view text);
+
+  const std::string& text() const { return text_; }
+  // Nothing if the name does not fit that rank.
+  std::optional<Layout> for_rank(std::size_t rank) const;
+  bool is_blocked() const;
+  // The ranks that fit, in words: "rank 4 or 5".
+  std::string ranks() const;
+  // The logical axes of a word of axis letters ("nchw" for "NHWC"); otherwise empty.
+  const std::string& axis_letters() const { return axis_letters_; }
+  // Width, height and depth in texels, for the texture layouts.
+  std::optional<std::array<std::int64_t, 3>> texture_extents(const Shape& shape) const;
+
+ private:
+  std::string text_;
+  std::string axis_letters_;
+  int row_ = -1;  // in the table of names; -1 when fixed_ holds the answer
+  Layout fixed_;
+};
+
+struct LayoutSummary {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::string meaning;
+};
+
+// Every layout that is known by name.
+std::vector<LayoutSummary> list_layouts();
 
 // A label that says where a tensor belongs. No device is ever touched.
 struct Device {
@@ -38,8 +180,6 @@ struct Origin {
   // How the payload is compressed; empty if it is not. On a pipe, its size may be unknown.
   std::string codec;
   std::optional<std::int64_t> stored_bytes;
-  // The file is a nested checkpoint or a model, whose structure is lost when tensors are written.
-  bool flattened = false;
 };
 
 class Payload;
@@ -57,6 +197,8 @@ struct Tensor {
   bool layout_is_incidental = false;
 
   const Origin& origin() const;
+  // Gives the tensor a copy of its origin, for the caller to change at once.
+  Origin& own_origin();
   // The payload's size, layout padding included.
   std::int64_t nbytes() const;
 };
@@ -75,6 +217,9 @@ struct Bundle {
   std::vector<MetadataEntry> metadata;
   // safetensors can say "no entries" as well as say nothing, and its files come back byte for byte.
   bool declares_empty_metadata = false;
+  // Those of its files that are nested checkpoints or models. Writing loses their structure, so a
+  // Writer refuses to replace one of them.
+  std::vector<std::string> flattened_files;
 };
 
 // A tensor that owns a copy of `bytes`, which lie in `layout` (row-major if absent).

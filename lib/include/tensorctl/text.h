@@ -1,10 +1,14 @@
 // Showing and ordering names, which come from files and may hold any bytes.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
 namespace tensorctl {
+
+// Receives text in order, from one thread at a time.
+using TextSink = std::function<void(std::string_view text)>;
 
 // Control characters and invalid UTF-8 become \n, \t, \r or \xNN. The rest is unchanged.
 std::string printable(std::string_view text);

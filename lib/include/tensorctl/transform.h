@@ -49,9 +49,6 @@ Tensor logical(const Tensor& tensor);
 // them) become float32, and can then be sliced anywhere. Any other dtype stays.
 Tensor with_values(const Tensor& tensor, const Slice& slice = {});
 
-// Whether `to` would put every byte where it already is.
-bool moves_nothing(const Tensor& tensor, const Layout& to);
-
 // The payload as the row-major array of its physical shape. No byte moves.
 Tensor physical(const Tensor& tensor);
 

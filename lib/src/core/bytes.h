@@ -19,6 +19,8 @@ using std::uint32_t;
 using std::uint64_t;
 using std::uint8_t;
 
+inline constexpr int64_t kCacheLine = 64;
+
 using Bytes = std::span<const uint8_t>;
 using MutableBytes = std::span<uint8_t>;
 

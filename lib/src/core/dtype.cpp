@@ -1,11 +1,12 @@
 // Dtypes by name.
-#include "tensorctl/dtype.h"
+#include "tensorctl/tensor.h"
 
 #include <algorithm>
 #include <array>
 #include <unordered_map>
 
 #include "core/dtype_table.h"
+#include "core/element_text.h"
 #include "core/fail.h"
 #include "core/scalar.h"
 #include "core/strings.h"

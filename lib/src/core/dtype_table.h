@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/float_format.h"
-#include "tensorctl/dtype.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 
@@ -26,7 +26,7 @@ struct DTypeRow {
   // Narrower than a byte, or not a whole number of bytes.
   bool is_packed() const { return bits % 8 != 0; }
   // Bytes an element, once packed elements have been given a byte each.
-  std::int64_t width() const { return (bits + 7) / 8; }
+  std::int64_t width() const { return bits / 8 + (is_packed() ? 1 : 0); }
   // The bits of an integer.
   std::uint64_t mask() const { return ~std::uint64_t{0} >> (64 - bits); }
   std::int64_t lowest() const { return is_signed ? -static_cast<std::int64_t>(highest()) - 1 : 0; }
@@ -45,6 +45,10 @@ DType builtin_dtype(std::string_view name);
 DType part_of(const DType& dtype);
 
 DType opaque_dtype(std::string name, std::int64_t bits, std::int64_t block = 1);
+
+inline bool is_float8(const DType& dtype) {
+  return dtype.kind() == DTypeKind::kFloat && dtype.bits() == 8;
+}
 
 // Throws unless elements are numbers. `job` names what needs them: "a cast".
 void require_values(const DType& dtype, std::string_view job);

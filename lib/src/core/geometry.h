@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tensorctl/layout.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 

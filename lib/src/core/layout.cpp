@@ -1,5 +1,5 @@
 // Layout tags: their grammar, and the geometry that they give a shape.
-#include "tensorctl/layout.h"
+#include "tensorctl/tensor.h"
 
 #include <algorithm>
 

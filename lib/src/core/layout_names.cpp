@@ -7,7 +7,7 @@
 #include "core/geometry.h"
 #include "core/limits.h"
 #include "core/strings.h"
-#include "tensorctl/layout.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 namespace {

@@ -1,25 +1,15 @@
 #include "core/scalar.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
+
 #include <cmath>
 #include <cstdlib>
-
-#include "core/bytes.h"
-#include "core/strings.h"
 
 namespace tensorctl {
 namespace {
 
 constexpr Exact kNan = std::numeric_limits<Exact>::quiet_NaN();
 constexpr Exact kInfinity = std::numeric_limits<Exact>::infinity();
-
-uint64_t load_code(const uint8_t* from, int64_t width) {
-  uint64_t code = 0;
-  std::memcpy(&code, from, width);
-  return code;
-}
 
 Exact decode_float(const FloatFormat& format, uint64_t code) {
   const uint64_t magnitude = code & format.magnitude_mask();
@@ -95,32 +85,6 @@ uint64_t encode_integer(const DTypeRow& dtype, Exact value, CastCounts& counts) 
   return integer_bits(held) & dtype.mask();
 }
 
-template <typename T>
-std::string shortest(T value) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
-}
-
-// Tries ever more digits until the text rounds back to the same code.
-std::string shortest_narrow(const DTypeRow& dtype, uint64_t code, double value) {
-  for (int decimals = 0;; ++decimals) {
-    std::array<char, 32> text{};
-    const char* end = std::to_chars(text.data(), text.data() + text.size(), value,
-                                    std::chars_format::scientific, decimals)
-                          .ptr;
-    double read_back = 0;
-    std::from_chars(text.data(), end, read_back);
-    CastCounts counts;
-    if (encode_real(dtype, read_back, Overflow::kAllow, counts) != code || counts.overflowed > 0) {
-      continue;
-    }
-    // Written out in full, 448 is no longer than 450.
-    const std::string rounded = shortest(read_back);
-    const std::string exact = shortest(value);
-    return exact.size() <= rounded.size() ? exact : rounded;
-  }
-}
-
 }  // namespace
 
 Exact decode_real(const DTypeRow& dtype, uint64_t code) {
@@ -168,45 +132,12 @@ CastCounts cast_reference(const DType& from, const DType& to, Overflow policy, c
   return total;
 }
 
-std::string format_real(const DTypeRow& dtype, uint64_t code) {
-  if (dtype.kind == DTypeKind::kFloat && dtype.bits >= 32) {
-    const std::string text = dtype.bits == 64
-                                 ? shortest(std::bit_cast<double>(code))
-                                 : shortest(std::bit_cast<float>(static_cast<uint32_t>(code)));
-    return text == "-nan" ? "nan" : text;
-  }
-  const Exact value = decode_real(dtype, code);
-  if (dtype.kind != DTypeKind::kFloat) {
-    return value < 0 ? shortest(static_cast<int64_t>(value)) : shortest(integer_bits(value));
-  }
-  if (std::isnan(value)) return "nan";
-  if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
-  return shortest_narrow(dtype, code & dtype.mask(), static_cast<double>(value));
-}
-
-std::string format_element(const DType& dtype, const uint8_t* element) {
-  if (dtype.kind() != DTypeKind::kComplex) {
-    return format_real(dtype.row(), load_code(element, dtype.row().width()));
-  }
-  const DType part = part_of(dtype);
-  const int64_t width = part.row().width();
-  const std::string imaginary = format_real(part.row(), load_code(element + width, width));
-  return format_real(part.row(), load_code(element, width)) + (imaginary[0] == '-' ? "" : "+") +
-         imaginary + "j";
-}
-
-std::optional<Exact> parse_number(std::string_view text) {
-  if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
-  const char* end = text.data() + text.size();
-  const auto reads_as = [&](auto& value) {
-    const auto result = std::from_chars(text.data(), end, value);
-    return result.ec == std::errc() && result.ptr == end;
-  };
-  // Zero goes on to the float parser, which keeps the sign of "-0".
-  if (int64_t value = 0; reads_as(value) && value != 0) return static_cast<Exact>(value);
-  if (uint64_t value = 0; reads_as(value)) return static_cast<Exact>(value);
-  if (double value = 0; reads_as(value)) return value;
-  return {};
+double magnitude(double real, double imaginary) {
+  if (std::isunordered(real, imaginary)) return std::numeric_limits<double>::quiet_NaN();
+  const double large = std::max(std::fabs(real), std::fabs(imaginary));
+  const double small = std::min(std::fabs(real), std::fabs(imaginary));
+  if (small == 0 || std::isinf(large)) return large;
+  return large * std::sqrt(1 + small / large * (small / large));
 }
 
 }  // namespace tensorctl

@@ -1,13 +1,11 @@
-// One element at a time: the plain definition of every cast, which the vector kernels must equal,
-// and elements as text. A "code" is the bit pattern of a real (not complex) element.
+// One element at a time: the plain definition of every cast, which the vector kernels must equal.
+// A "code" is the bit pattern of a real (not complex) element.
 #pragma once
 
 #include <cstdint>
 #include <limits>
-#include <optional>
-#include <string>
-#include <string_view>
 
+#include "core/bytes.h"
 #include "core/dtype_table.h"
 #include "tensorctl/transform.h"
 
@@ -29,6 +27,12 @@ struct CastCounts {
   friend bool operator==(const CastCounts&, const CastCounts&) = default;
 };
 
+inline uint64_t load_code(const uint8_t* from, int64_t width) {
+  uint64_t code = 0;
+  std::memcpy(&code, from, width);
+  return code;
+}
+
 Exact decode_real(const DTypeRow& dtype, std::uint64_t code);
 
 // Overflow::kError codes as kAllow does; it is for the caller to act on the count.
@@ -39,13 +43,7 @@ std::uint64_t encode_real(const DTypeRow& dtype, Exact value, Overflow policy, C
 CastCounts cast_reference(const DType& from, const DType& to, Overflow policy,
                           const std::uint8_t* in, std::uint8_t* out, std::int64_t count);
 
-// The shortest text that reads back as the same value.
-std::string format_real(const DTypeRow& dtype, std::uint64_t code);
-
-// As format_real; a complex value is "1.5-2j".
-std::string format_element(const DType& dtype, const std::uint8_t* element);
-
-// An integer exactly, and anything else ("1e-3", "nan", "-inf") as the nearest float64.
-std::optional<Exact> parse_number(std::string_view text);
+// Unlike std::hypot, the same on every machine. NaN if either part is.
+double magnitude(double real, double imaginary);
 
 }  // namespace tensorctl

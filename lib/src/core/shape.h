@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "tensorctl/dtype.h"
-#include "tensorctl/layout.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 

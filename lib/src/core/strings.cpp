@@ -1,7 +1,7 @@
 #include "core/strings.h"
 
 #include <algorithm>
-#include <charconv>
+
 #include <numeric>
 
 namespace tensorctl {
@@ -31,12 +31,8 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
-  if (text.size() > 1 && text[0] == '+' && is_digit(text[1])) text.remove_prefix(1);
   std::int64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc() || result.ptr != end) return {};
-  return value;
+  return reads_as(text, value) ? std::optional(value) : std::nullopt;
 }
 
 std::string quote(std::string_view text) {

@@ -38,6 +38,12 @@ const Origin& Tensor::origin() const {
   return source ? *source : unknown;
 }
 
+Origin& Tensor::own_origin() {
+  const auto copy = std::make_shared<Origin>(origin());
+  source = copy;
+  return *copy;
+}
+
 std::int64_t Tensor::nbytes() const { return array_bytes(dtype, physical_shape(shape, layout)); }
 
 std::int64_t checked_nbytes(const Tensor& tensor) {

@@ -11,7 +11,7 @@
 #include <functional>
 
 #include "io/workspace.h"
-#include "tensorctl/context.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 

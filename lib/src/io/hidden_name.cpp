@@ -16,10 +16,10 @@ namespace tensorctl {
 namespace {
 
 // A fixed table of pointers, because a signal handler may not lock or allocate.
-std::array<std::atomic<const char*>, 64> names;
+std::array<std::atomic<const char*>, 64> hidden_names;
 
 void swap_entry(const char* from, const char* to) {
-  for (auto& entry : names) {
+  for (auto& entry : hidden_names) {
     const char* expected = from;
     if (entry.compare_exchange_strong(expected, to)) return;
   }
@@ -79,7 +79,7 @@ void HiddenName::forget() {
 }
 
 void remove_hidden_names() noexcept {
-  for (const auto& entry : names) {
+  for (const auto& entry : hidden_names) {
     if (const char* name = entry.load()) remove_tree(AT_FDCWD, name);
   }
 }

@@ -1,6 +1,7 @@
 // The hidden name of an unfinished file or folder, which a failure or a signal removes.
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <string>
 
@@ -30,6 +31,22 @@ class HiddenName {
 
  private:
   std::string path_;
+};
+
+// While it lives, signals to this thread wait, so that several renames happen together.
+class SignalsDeferred {
+ public:
+  SignalsDeferred() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsDeferred(const SignalsDeferred&) = delete;
+  SignalsDeferred& operator=(const SignalsDeferred&) = delete;
+  ~SignalsDeferred() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
 };
 
 // Removes all that has a hidden name now. Safe in a signal handler.

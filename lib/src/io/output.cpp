@@ -18,8 +18,7 @@ constexpr int64_t kAllocationStep = 64 << 20;
 // /dev/stdout and its kin name a descriptor. Even if that leads to a regular file, the file is
 // not ours to replace.
 bool names_descriptor(const std::string& path) {
-  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
-         path.starts_with("/proc/self/fd/");
+  return path == "/dev/stdout" || path == "/dev/stderr" || is_descriptor_path(path);
 }
 
 Descriptor open_stream(const std::string& path) {

@@ -32,9 +32,12 @@ PathKind path_kind(const std::string& path) {
   return S_ISDIR(status.st_mode) ? PathKind::kFolder : PathKind::kOther;
 }
 
+bool is_descriptor_path(const std::string& path) {
+  return path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+}
+
 bool is_anonymous(const std::string& path) {
-  return path == "-" || path == "/dev/stdin" || path.starts_with("/dev/fd/") ||
-         path.starts_with("/proc/self/fd/");
+  return path == "-" || path == "/dev/stdin" || is_descriptor_path(path);
 }
 
 bool is_same_file(const std::string& a, const std::string& b) {
@@ -46,6 +49,8 @@ bool is_same_file(const std::string& a, const std::string& b) {
 }
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string nearest_folder(std::string folder) {
   while (!folder.empty() && path_kind(folder) != PathKind::kFolder) {
@@ -84,20 +89,20 @@ std::vector<std::string> names_in(const std::string& path) {
   return names;
 }
 
-void make_folders_above(const std::string& path) {
+void make_folders_above(const std::string& path, std::vector<std::string>* made) {
   for (size_t end = path.find('/', 1); end != path.npos; end = path.find('/', end + 1)) {
     const std::string folder = path.substr(0, end);
     if (path_kind(folder) == PathKind::kFolder) continue;
-    if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) fail_system(folder, "create it");
+    if (mkdir(folder.c_str(), 0777) != 0) {
+      if (errno != EEXIST) fail_system(folder, "create it");
+    } else if (made != nullptr) {
+      made->push_back(folder);
+    }
   }
 }
 
-NewFolders::NewFolders(const std::string& path) {
-  // A failure here shows, with a better message, when the file itself is created.
-  for (size_t end = path.find('/', 1); end != path.npos; end = path.find('/', end + 1)) {
-    if (mkdir(path.substr(0, end).c_str(), 0777) == 0) made_.push_back(path.substr(0, end));
-  }
-}
+// It delegates so that the destructor runs if a later folder cannot be made.
+NewFolders::NewFolders(const std::string& path) : NewFolders() { make_folders_above(path, &made_); }
 
 NewFolders::~NewFolders() {
   for (size_t i = made_.size(); i-- > 0;) rmdir(made_[i].c_str());

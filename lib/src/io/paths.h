@@ -11,6 +11,9 @@ enum class PathKind { kMissing, kFile, kFolder, kOther };
 // Follows symbolic links.
 PathKind path_kind(const std::string& path);
 
+// Paths such as /dev/fd/3, which name an open descriptor.
+bool is_descriptor_path(const std::string& path);
+
 // Standard input and process substitutions, whose paths say nothing about what they hold.
 bool is_anonymous(const std::string& path);
 
@@ -18,6 +21,9 @@ bool is_same_file(const std::string& a, const std::string& b);
 
 // With the last slash; empty for a bare name.
 std::string folder_of(const std::string& path);
+
+// What follows the last slash.
+std::string name_of(const std::string& path);
 
 // `folder` if it exists, else the nearest above it that does. Both are as folder_of gives them.
 std::string nearest_folder(std::string folder);
@@ -40,8 +46,9 @@ std::vector<std::string> names_in(const std::string& path);
 
 void remove_file(const std::string& path);
 
-// Makes the missing folders above a path for good. Other processes may be doing the same.
-void make_folders_above(const std::string& path);
+// Makes the missing folders above a path, and adds them to `made`. Other processes may be doing
+// the same.
+void make_folders_above(const std::string& path, std::vector<std::string>* made = nullptr);
 
 // Makes the missing folders above a path, and in the end removes those that have stayed empty.
 class NewFolders {
@@ -52,6 +59,8 @@ class NewFolders {
   ~NewFolders();
 
  private:
+  NewFolders() = default;
+
   std::vector<std::string> made_;
 };
 

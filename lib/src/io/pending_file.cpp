@@ -59,7 +59,8 @@ PendingFile::PendingFile(std::string path, bool force, std::string stem)
   });
 }
 
-void PendingFile::publish() {
+// Returns whether there is a file to replace.
+bool PendingFile::settle() {
   struct stat old {};
   const bool replacing = lstat(path_.c_str(), &old) == 0;
   if (replacing && !force_) fail_exists(path_);
@@ -69,12 +70,35 @@ void PendingFile::publish() {
   }
   // Some filesystems report a failed write only on close, which must come before the name does.
   Descriptor::duplicate(descriptor_.get(), path_).close();
+  return replacing;
+}
 
-  if (is_unnamed()) {
-    if (!replacing && link_as(descriptor_, path_)) return;
-    sibling_.create(stem_, path_,
-                    [&](const std::string& name) { return link_as(descriptor_, name); });
+void PendingFile::give_hidden_name() {
+  if (!is_unnamed()) return;
+  sibling_.create(stem_, path_,
+                  [&](const std::string& name) { return link_as(descriptor_, name); });
+}
+
+void PendingFile::publish() {
+  if (!settle() && is_unnamed() && link_as(descriptor_, path_)) return;
+  give_hidden_name();
+  take_name();
+}
+
+void PendingFile::publish_with(PendingFile& description) {
+  for (PendingFile* file : {this, &description}) file->settle();
+  for (PendingFile* file : {this, &description}) file->give_hidden_name();
+  const SignalsDeferred deferred;
+  take_name();
+  try {
+    description.take_name();
+  } catch (const Error&) {
+    if (force_) unlink(description.path_.c_str());
+    throw;
   }
+}
+
+void PendingFile::take_name() {
   // Unlike rename, link fails if another process has made the file meanwhile.
   if (!force_) {
     if (link(sibling_.path().c_str(), path_.c_str()) == 0) return;

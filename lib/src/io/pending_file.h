@@ -26,7 +26,15 @@ class PendingFile {
   void publish();
   void publish_as(std::string path);
 
+  // Publishes a second file with this one, after all the steps that are likely to fail. Should its
+  // very last step fail, its older version is removed, for that would be wrong about this file.
+  void publish_with(PendingFile& description);
+
  private:
+  bool settle();
+  void give_hidden_name();
+  void take_name();
+
   std::string path_;
   bool force_;
   std::string stem_;

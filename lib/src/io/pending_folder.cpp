@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
+
 #include <cstdio>
 
 #include "core/fail.h"
@@ -25,21 +25,6 @@ size_t spare_descriptors() {
 std::string without_slash(const std::string& folder) {
   return folder.substr(0, folder.find_last_not_of('/') + 1);
 }
-
-class SignalsDeferred {
- public:
-  SignalsDeferred() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  SignalsDeferred(const SignalsDeferred&) = delete;
-  SignalsDeferred& operator=(const SignalsDeferred&) = delete;
-  ~SignalsDeferred() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 

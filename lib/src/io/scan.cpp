@@ -10,6 +10,8 @@ namespace tensorctl {
 namespace {
 
 constexpr size_t kMostPiecesInTask = 256;
+// Four blocks are in flight on two threads, and a wider dtype multiplies the other side's length.
+constexpr int64_t kLongestBorrowedBlock = 16 << 20;
 constexpr int64_t kLongPass = 64 << 20;
 
 // A job whose reader is open. It lives until its last block is committed.
@@ -84,7 +86,8 @@ class Scan {
       const Pace other = beside.payload->pace();
       unit = std::lcm(unit, std::lcm(other.unit, beside.unit) / beside.unit * job.unit);
       // Whichever wants the longer blocks has a reason, such as a band of a transpose.
-      block = std::max(block, other.block / beside.unit * job.unit);
+      block =
+          std::max(block, std::min(other.block / beside.unit * job.unit, kLongestBorrowedBlock));
     }
     open.block = round_down(block, unit);
     open.pieces =

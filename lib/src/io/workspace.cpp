@@ -8,10 +8,17 @@
 
 #include "core/checked.h"
 
+// AddressSanitizer is told which bytes of a chunk are handed out. Elsewhere these do nothing.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size)
+#endif
+
 namespace tensorctl {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 // Chunks come in steps of this, so that tasks of slightly different sizes share them.
 constexpr int64_t kChunkStep = 256 << 10;
 constexpr size_t kHugePage = 2 << 20;
@@ -39,16 +46,21 @@ MutableBytes Workspace::take(int64_t size) {
     if (!memory) throw std::bad_alloc();
     uint8_t* start = memory.get() + (0 - reinterpret_cast<uintptr_t>(memory.get())) % kCacheLine;
     ask_for_huge_pages(start, capacity);
+    ASAN_POISON_MEMORY_REGION(start, capacity);
     chunk = chunks_.insert(chunks_.end(), {std::move(memory), start, capacity});
   }
   const MutableBytes bytes(chunk->start + chunk->used, size);
+  ASAN_UNPOISON_MEMORY_REGION(bytes.data(), bytes.size());
   chunk->used += needed;
   return bytes;
 }
 
 void Workspace::reset() {
   held_.reset();
-  for (Chunk& chunk : chunks_) chunk.used = 0;
+  for (Chunk& chunk : chunks_) {
+    ASAN_POISON_MEMORY_REGION(chunk.start, chunk.used);
+    chunk.used = 0;
+  }
 }
 
 size_t Workspace::capacity() const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/bytes.h"
-#include "tensorctl/dtype.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 

@@ -8,8 +8,6 @@
 
 namespace tensorctl {
 
-inline constexpr int64_t kCacheLine = 64;
-
 // One level of a loop nest. Strides are in bytes; `from` may be zero or negative.
 struct Loop {
   int64_t count = 1;

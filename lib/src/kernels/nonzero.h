@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "core/bytes.h"
-#include "tensorctl/dtype.h"
+#include "tensorctl/tensor.h"
 
 namespace tensorctl {
 

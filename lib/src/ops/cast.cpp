@@ -6,11 +6,12 @@
 #include <mutex>
 
 #include "core/checked.h"
+#include "core/element_text.h"
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "io/stage.h"
 #include "ops/elements.h"
-#include "ops/gather.h"
+#include "ops/padding.h"
 
 namespace tensorctl {
 namespace {
@@ -76,7 +77,9 @@ class CastPass {
         const int64_t position = job_.geometry.logical_position(first_element + i);
         if (position > culprit.position) continue;
         if (convert(&in[i * width], unused.data(), 1).overflowed == 0) continue;
-        culprit = {position, format_element(job_.from, &in[i * width])};
+        std::string text = ElementText(job_.from).text(&in[i * width]);
+        if (text.ends_with(".0")) text.resize(text.size() - 2);
+        culprit = {position, std::move(text)};
         if (job_.row_major) refuse(culprit);
       }
     }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/dtype_table.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "tensorctl/select.h"
@@ -18,8 +19,7 @@ std::string list_kinds(const std::set<DTypeKind>& kinds) {
 }
 
 void refuse_if_scaled(const Tensor& tensor, const DType& to, const CastRules& rules) {
-  const bool float8 = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() == 8;
-  if (!float8 || tensor.dtype == to || !rules.scaled.contains(tensor.name)) return;
+  if (!is_float8(tensor.dtype) || tensor.dtype == to || !rules.scaled.contains(tensor.name)) return;
   throw Error(ErrorKind::kUsage,
               fmt::format("this {} tensor has a scale companion, so a plain cast would give "
                           "unscaled values; pass --dequantize to apply the scale, --keep to leave "
@@ -29,18 +29,6 @@ void refuse_if_scaled(const Tensor& tensor, const DType& to, const CastRules& ru
 }
 
 }  // namespace
-
-std::unordered_set<std::string> scaled_names(const std::vector<Tensor>& tensors) {
-  std::unordered_set<std::string> names;
-  for (const Tensor& tensor : tensors) {
-    for (const std::string_view suffix : {"_scale", "_scale_inv"}) {
-      if (tensor.name.ends_with(suffix)) {
-        names.insert(tensor.name.substr(0, tensor.name.size() - suffix.size()));
-      }
-    }
-  }
-  return names;
-}
 
 std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const DType& to,
                                      const CastRules& rules) {

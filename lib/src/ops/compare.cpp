@@ -7,10 +7,10 @@
 #include <limits>
 
 #include "core/checked.h"
+#include "core/element_text.h"
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "io/scan.h"
-#include "ops/element_text.h"
 #include "ops/elements.h"
 #include "ops/strips.h"
 #include "tensorctl/measure.h"
@@ -19,8 +19,6 @@ namespace tensorctl {
 namespace {
 
 using Value = std::complex<Exact>;
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 struct Totals {
   int64_t mismatches = 0;
@@ -49,9 +47,9 @@ struct Totals {
 };
 
 // One tensor's side of a block.
-class Side {
+class Operand {
  public:
-  Side(const DType& dtype, Bytes bytes, bool as_double)
+  Operand(const DType& dtype, Bytes bytes, bool as_double)
       : dtype_(dtype), part_(part_of(dtype)), bytes_(bytes), convert_(dtype, as_double) {}
 
   bool is_complex() const { return dtype_.kind() == DTypeKind::kComplex; }
@@ -61,24 +59,23 @@ class Side {
     return {part(element(i)), is_complex() ? part(element(i) + part_.row().width()) : 0};
   }
 
-  std::string text(int64_t i) const {
-    std::string text;
-    ElementText(dtype_, 1).append(text, element(i));
-    return text;
-  }
+  std::string text(int64_t i) const { return ElementText(dtype_).text(element(i)); }
 
-  // Whether float64 held the values, given the sum of their squares.
-  bool was_exact(double squares) const {
-    return squares < (dtype_.kind() == DTypeKind::kInteger ? 0x1p104 : 0x1p1000);
+  // Whether float64 held the strip's values, and their squares, given the sum of those.
+  bool was_exact(const Reals& strip, int64_t count, double squares) const {
+    if (dtype_.kind() == DTypeKind::kInteger) return squares < 0x1p104;
+    if (squares >= 0x1p-800 || dtype_.bits() < 64) return squares < 0x1p1000;
+    for (int64_t i = 0; i < count; ++i) {
+      if (strip[i] != 0) return false;
+    }
+    return true;
   }
 
  private:
   const uint8_t* element(int64_t i) const { return &bytes_[i * dtype_.row().width()]; }
 
   Exact part(const uint8_t* at) const {
-    uint64_t code = 0;
-    std::memcpy(&code, at, part_.row().width());
-    return decode_real(part_.row(), code);
+    return decode_real(part_.row(), load_code(at, part_.row().width()));
   }
 
   const DType& dtype_;
@@ -96,6 +93,14 @@ double room_for(Exact expected, const Tolerance& tolerance) {
   return tolerance.atol + tolerance.rtol * static_cast<double>(expected);
 }
 
+// Where float64 holds both values, their gap is rounded to it, as NumPy and the kernel do.
+// Otherwise the verdict on a pair would depend on what else is in its strip.
+Exact judged_gap(const Value& a, const Value& b, Exact gap) {
+  const auto x = static_cast<double>(a.real());
+  const auto y = static_cast<double>(b.real());
+  return a == Value(x) && b == Value(y) ? std::fabs(x - y) : gap;
+}
+
 void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance& tolerance,
               Totals& totals) {
   if (!is_finite(a) || !is_finite(b)) {
@@ -103,7 +108,8 @@ void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance&
     return;
   }
   const Exact gap = size_of(a - b);
-  if (gap > (tolerance.rtol > 0 ? room_for(size_of(b), tolerance) : tolerance.atol)) {
+  if (judged_gap(a, b, gap) >
+      (tolerance.rtol > 0 ? room_for(size_of(b), tolerance) : tolerance.atol)) {
     totals.add_mismatch(position);
   }
   totals.add({0, totals.first, 1, gap, gap * gap, a.real() * b.real() + a.imag() * b.imag(),
@@ -111,13 +117,17 @@ void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance&
               b.real() * b.real() + b.imag() * b.imag()});
 }
 
-std::optional<Totals> compare_quickly(Side& a, Side& b, Range strip, const Tolerance& tolerance) {
+std::optional<Totals> compare_quickly(Operand& a, Operand& b, Range strip,
+                                      const Tolerance& tolerance) {
   if (a.is_complex() || b.is_complex()) return {};
   const Reals x = a.strip(strip.offset, strip.size);
   const Reals y = b.strip(strip.offset, strip.size);
   const PairSums sums = pair_sums_of(x, y, tolerance.atol, tolerance.rtol);
   const bool gaps_vanish = sums.largest_gap > 0 && sums.largest_gap < 0x1p-400;
-  if (!a.was_exact(sums.a_squares) || !b.was_exact(sums.b_squares) || gaps_vanish) return {};
+  if (!a.was_exact(x, strip.size, sums.a_squares) || !b.was_exact(y, strip.size, sums.b_squares) ||
+      gaps_vanish) {
+    return {};
+  }
   int64_t first = 0;
   while (sums.beyond > 0 &&
          std::fabs(x[first] - y[first]) <= room_for(std::fabs(y[first]), tolerance)) {
@@ -128,7 +138,7 @@ std::optional<Totals> compare_quickly(Side& a, Side& b, Range strip, const Toler
 }
 
 // Positions count from the start of the block.
-Totals compare_strip(Side& a, Side& b, Range strip, const Tolerance& tolerance) {
+Totals compare_strip(Operand& a, Operand& b, Range strip, const Tolerance& tolerance) {
   if (const auto quick = compare_quickly(a, b, strip, tolerance)) return *quick;
   Totals totals;
   for (int64_t i = strip.offset; i < strip.end(); ++i) {
@@ -146,7 +156,7 @@ struct Comparison {
     result.verdict = totals.mismatches > 0 ? kDiffers : totals.largest_gap > 0 ? kClose : kEqual;
     result.mismatches = totals.mismatches;
     if (totals.mismatches > 0) result.first_index = unravel(totals.first, shape);
-    result.max_abs = result.rmse = result.cosine = kNan;
+    result.max_abs = result.rmse = result.cosine = kUnmeasured;
     if (totals.measured == 0) return result;
     result.max_abs = static_cast<double>(totals.largest_gap);
     result.rmse = static_cast<double>(std::sqrt(totals.gap_squares / totals.measured));
@@ -166,8 +176,8 @@ Job value_job(const Tensor& actual, const Tensor& expected, const Tolerance& tol
   job.process = [=, a_type = actual.dtype, b_type = expected.dtype](const Block& block,
                                                                     Workspace&) -> Commit {
     const bool as_double = !fits_float32(a_type) || !fits_float32(b_type);
-    Side a(a_type, block.bytes, as_double);
-    Side b(b_type, block.beside, as_double);
+    Operand a(a_type, block.bytes, as_double);
+    Operand b(b_type, block.beside, as_double);
     std::vector<Totals> strips;
     std::array<std::string, 2> texts;
     const int64_t count = std::ssize(block.bytes) / width;
@@ -189,11 +199,12 @@ Job value_job(const Tensor& actual, const Tensor& expected, const Tolerance& tol
   return job;
 }
 
-// A mismatch is an element or a block; or a byte, where elements share them.
+// A mismatch is an element or a block; or a byte, where elements share them or are huge.
 Job byte_job(const Tensor& actual, const Tensor& expected,
              const std::shared_ptr<Comparison>& whole) {
   const DTypeRow& row = actual.dtype.row();
-  const int64_t unit = row.is_packed() ? 1 : std::max<int64_t>(1, row.width());
+  const int64_t unit =
+      row.is_packed() || row.width() > kBlockBytes ? 1 : std::max<int64_t>(1, row.width());
   Job job{.payload = payload_of(logical(actual)),
           .unit = unit,
           .beside = {payload_of(logical(expected)), unit}};
@@ -223,8 +234,10 @@ void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
   }
   const auto make_job = [&](size_t i) -> Job {
     if (actual[i].shape != expected[i].shape) {
-      const Difference misfit{
-          .verdict = Difference::Verdict::kShape, .max_abs = kNan, .rmse = kNan, .cosine = kNan};
+      const Difference misfit{.verdict = Difference::Verdict::kShape,
+                              .max_abs = kUnmeasured,
+                              .rmse = kUnmeasured,
+                              .cosine = kUnmeasured};
       return {.payload = memory_payload(""),
               .end = [&results, i, misfit] { results.on_result(i, misfit); },
               .process = [](const Block&, Workspace&) { return Commit(); }};

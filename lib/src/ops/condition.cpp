@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/element_text.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "kernels/cast.h"

@@ -14,11 +14,13 @@
 #include "io/stage.h"
 #include "kernels/ggml.h"
 #include "ops/elements.h"
+#include "tensorctl/select.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {
 namespace {
 
+// The first two are float8's, and the rest are torch's.
 constexpr std::array<std::string_view, 5> kSuffixes = {"_scale", "_scale_inv", ".q_scale",
                                                        ".q_zero_point", ".q_axis"};
 
@@ -34,10 +36,6 @@ std::string_view stored_integer(const DType& dtype) {
     if (dtype.name() == name) return integer;
   }
   return {};
-}
-
-bool is_float8(const DType& dtype) {
-  return dtype.kind() == DTypeKind::kFloat && dtype.bits() == 8;
 }
 
 struct Grid {
@@ -184,6 +182,18 @@ Tensor from_torch(const Tensor& tensor, std::span<const Tensor> companions,
 }
 
 }  // namespace
+
+std::unordered_set<std::string> scaled_names(const std::vector<Tensor>& tensors) {
+  std::unordered_set<std::string> names;
+  for (const Tensor& tensor : tensors) {
+    for (const std::string_view suffix : std::span(kSuffixes).first(2)) {
+      if (tensor.name.ends_with(suffix)) {
+        names.insert(tensor.name.substr(0, tensor.name.size() - suffix.size()));
+      }
+    }
+  }
+  return names;
+}
 
 void Scales::collect(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {

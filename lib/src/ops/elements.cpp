@@ -95,19 +95,16 @@ PayloadPtr unordered_values_of(const Tensor& tensor, std::string_view job) {
   return values_of(flat, job);
 }
 
-PayloadPtr byte_swapped(PayloadPtr payload, int64_t width) {
-  if (width <= 1) return payload;
-  const auto swap = [width](Bytes, MutableBytes out, int64_t) { swap_bytes(width, out); };
-  return in_place_stage(std::move(payload), "swap to little-endian", width, swap);
-}
-
 PayloadPtr from_big_endian(PayloadPtr payload, const DType& dtype) {
   const int64_t bits = part_of(dtype).bits();
   if (dtype.block() > 1 || (bits > 8 && bits != 16 && bits != 32 && bits != 64)) {
     fail(ErrorKind::kUnsupported, "the byte order within {} is not known, so it cannot be swapped",
          dtype.name());
   }
-  return byte_swapped(std::move(payload), bits / 8);
+  const int64_t width = bits / 8;
+  if (width <= 1) return payload;
+  const auto swap = [width](Bytes, MutableBytes out, int64_t) { swap_bytes(width, out); };
+  return in_place_stage(std::move(payload), "swap to little-endian", width, swap);
 }
 
 }  // namespace tensorctl

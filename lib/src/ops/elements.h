@@ -26,9 +26,6 @@ PayloadPtr values_of(const Tensor& tensor, std::string_view job);
 // As values_of, in whatever order is cheapest.
 PayloadPtr unordered_values_of(const Tensor& tensor, std::string_view job);
 
-// Reverses each word of `width` bytes.
-PayloadPtr byte_swapped(PayloadPtr payload, int64_t width);
-
 // Big-endian elements as little-endian ones. Each half of a complex value is a word of its own.
 PayloadPtr from_big_endian(PayloadPtr payload, const DType& dtype);
 

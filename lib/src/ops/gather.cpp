@@ -5,9 +5,10 @@
 #include "core/checked.h"
 #include "core/shape.h"
 #include "io/spool.h"
-#include "io/stage.h"
+
 #include "ops/elements.h"
 #include "ops/gather_plan.h"
+#include "ops/padding.h"
 
 namespace tensorctl {
 namespace {
@@ -149,25 +150,6 @@ PayloadPtr gather(PayloadPtr source, const Addressing& addressing, const Geometr
   Geometry words = result;
   const std::vector<uint8_t> zero(split_into_words(words, width));
   return fill_padding(std::move(source), std::move(words), zero);
-}
-
-PayloadPtr fill_padding(PayloadPtr payload, Geometry geometry, Bytes element) {
-  if (!geometry.has_padding()) return payload;
-  const int64_t width = std::ssize(element);
-  const bool zero = std::all_of(element.begin(), element.end(), [](uint8_t b) { return b == 0; });
-  const auto fill = [geometry = std::move(geometry), element = std::string(text_of(element)),
-                     width](Bytes, MutableBytes out, int64_t offset) {
-    for (const Box& box : boxes_of(geometry, {offset / width, std::ssize(out) / width})) {
-      split_at_padding(box, geometry.extents, [&](const Box& part, bool is_padding) {
-        if (!is_padding) return;
-        Loops loops;
-        for (const Side& side : part.sides) loops.push_back({side.count, 0, side.to * width});
-        fill_strided(bytes_of(element), out.data() + part.to * width, std::move(loops));
-      });
-    }
-  };
-  return in_place_stage(std::move(payload), zero ? "zero the padding" : "fill the padding", width,
-                        fill);
 }
 
 }  // namespace tensorctl

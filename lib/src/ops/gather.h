@@ -13,7 +13,4 @@ bool is_identity(const Geometry& result, const Addressing& addressing, int64_t s
 PayloadPtr gather(PayloadPtr source, const Addressing& addressing, const Geometry& result,
                   int64_t width, Verify verify);
 
-// The same payload with `element` in every padded place.
-PayloadPtr fill_padding(PayloadPtr payload, Geometry geometry, Bytes element);
-
 }  // namespace tensorctl

@@ -1,4 +1,4 @@
-#include "tensorctl/group.h"
+#include "tensorctl/select.h"
 
 #include <array>
 #include <compare>

@@ -53,19 +53,21 @@ class IndexPayload final : public Payload {
         columns_(columns),
         fill_(fill) {}
 
-  Pace pace() const override {
-    const int64_t unit = std::max<int64_t>(1, 8 * columns_.size);
-    return {.unit = unit, .block = round_down(kBlockBytes, unit)};
-  }
+  // Not whole rows: a common multiple of those and a compressor's chunks would be huge.
+  Pace pace() const override { return {.unit = 8}; }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
     const Mapping marks = addressable(context, found_->marks, Verify::kNothing);
     return generating_reader([this, marks](int64_t offset, MutableBytes out, Workspace&) {
-      const int64_t first = offset / (8 * columns_.size);
-      const int64_t count = std::min(found_->rows - first, std::ssize(out) / (8 * columns_.size));
+      const Range cells{offset / 8, std::ssize(out) / 8};
+      const int64_t first = cells.offset / columns_.size;
+      const int64_t count = std::min(found_->rows, ceil_div(cells.end(), columns_.size)) - first;
+      int64_t from = columns_.offset + cells.offset % columns_.size;
       uint8_t* next = out.data();
       const auto write_row = [&](const Shape& index) {
-        for (int64_t i = columns_.offset; i < columns_.end(); ++i, next += 8) store(next, index[i]);
+        const int64_t end = std::min(columns_.end(), from + (out.data() + out.size() - next) / 8);
+        for (int64_t i = from; i < end; ++i, next += 8) store(next, index[i]);
+        from = columns_.offset;
       };
       if (count > 0) for_each_row(*found_, marks.bytes, {first, count}, write_row);
       for (; next < out.data() + out.size(); next += 8) store(next, fill_);

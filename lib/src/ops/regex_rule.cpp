@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
-#include "tensorctl/rename.h"
+#include "tensorctl/select.h"
 
 namespace tensorctl {
 namespace {

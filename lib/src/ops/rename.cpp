@@ -1,4 +1,4 @@
-#include "tensorctl/rename.h"
+#include "tensorctl/select.h"
 
 #include "core/fail.h"
 #include "core/strings.h"
@@ -45,19 +45,12 @@ void Renaming::apply(std::vector<Tensor>& tensors, FormerNames& former) {
              "both it and {} would be named {}; narrow the rule, or leave one out with --exclude",
              quote(rival), quote(name));
       }
-      if (const std::optional<std::string>& alias = tensor.origin().alias_of) {
-        auto origin = std::make_shared<Origin>(tensor.origin());
-        origin->alias_of = renamed(*alias, uncounted);
-        tensor.source = std::move(origin);
+      if (const std::optional<std::string> alias = tensor.origin().alias_of) {
+        tensor.own_origin().alias_of = renamed(*alias, uncounted);
       }
       tensor.name = std::move(name);
     });
   }
-}
-
-void Renaming::apply(std::vector<Tensor>& tensors) {
-  FormerNames former;
-  apply(tensors, former);
 }
 
 }  // namespace tensorctl

@@ -4,8 +4,7 @@
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
-#include "core/scalar.h"
-#include "core/strings.h"
+
 #include "core/tensor.h"
 #include "ops/elements.h"
 #include "ops/gather.h"
@@ -96,36 +95,6 @@ Tensor repack(const Tensor& tensor, const RepackOptions& options) {
 
 Tensor logical(const Tensor& tensor) {
   return tensor.layout.is_row_major() ? tensor : repack(tensor, {});
-}
-
-bool moves_nothing(const Tensor& tensor, const Layout& to) {
-  return concerning(tensor, [&] {
-    return is_identity(geometry_of(tensor.shape, to), addressing_of(tensor.shape, tensor.layout),
-                       stored_elements(tensor));
-  });
-}
-
-Tensor with_pad_value(const Tensor& tensor, std::string_view value) {
-  return concerning(tensor, [&] {
-    const std::optional<Exact> number = parse_number(trim(value));
-    if (!number) fail(ErrorKind::kUsage, "the pad value {} is not a number", quote(value));
-    const Geometry geometry = geometry_of(tensor.shape, tensor.layout);
-    if (!geometry.has_padding()) return tensor;
-    require_values(tensor.dtype, "a pad value");
-    const DType part = part_of(tensor.dtype);
-    CastCounts counts;
-    const uint64_t code = encode_real(part.row(), *number, Overflow::kError, counts);
-    const bool rounds = part.kind() == DTypeKind::kFloat;
-    if (counts.overflowed > 0 || (!rounds && decode_real(part.row(), code) != *number)) {
-      fail(ErrorKind::kUsage, "{} cannot hold the pad value {}; 'tensorctl dtypes' gives its range",
-           tensor.dtype.name(), value);
-    }
-    std::vector<uint8_t> element(tensor.dtype.row().width());
-    std::memcpy(element.data(), &code, part.row().width());
-    Tensor result = tensor;
-    result.payload = packed(fill_padding(unpacked(tensor), geometry, element), tensor.dtype);
-    return result;
-  });
 }
 
 }  // namespace tensorctl

@@ -5,11 +5,11 @@
 #include <charconv>
 
 #include "core/dtype_table.h"
+#include "core/element_text.h"
 #include "core/fail.h"
 #include "io/spool.h"
 #include "kernels/nonzero.h"
 #include "ops/bounds.h"
-#include "ops/element_text.h"
 #include "ops/elements.h"
 #include "ops/marks.h"
 #include "tensorctl/transform.h"
@@ -34,12 +34,9 @@ std::string line_head(const Tensor& tensor, const TextStyle& style) {
                      json_string(tensor.name));
 }
 
-// JSON has no NaN, infinity or complex numbers, so those become strings.
 void append_value(std::string& text, const ElementText& elements, const uint8_t* element,
                   bool json) {
-  const size_t start = text.size();
-  elements.append(text, element);
-  if (json && text.find_first_of("nj", start) != text.npos) text.insert(start, 1, '"') += '"';
+  json ? elements.append_json(text, element) : elements.append(text, element);
 }
 
 class IndexLines {

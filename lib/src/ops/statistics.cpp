@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/checked.h"
+#include "core/scalar.h"
 #include "io/scan.h"
 #include "kernels/nonzero.h"
 #include "ops/elements.h"
@@ -12,7 +13,6 @@
 namespace tensorctl {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr int64_t kSampled = 1024;
 // The square of a float64 may overflow or vanish, so far-out values are counted in other units.
 constexpr int kFarExponent = 600;
@@ -69,15 +69,6 @@ struct Tally {
     sample.insert(sample.end(), other.sample.begin(), other.sample.end());
   }
 };
-
-// Unlike std::hypot, the same on every machine. NaN if either part is.
-double magnitude(double real, double imaginary) {
-  if (std::isnan(real) || std::isnan(imaginary)) return kNan;
-  const double large = std::max(std::fabs(real), std::fabs(imaginary));
-  const double small = std::min(std::fabs(real), std::fabs(imaginary));
-  if (small == 0 || std::isinf(large)) return large;
-  return large * std::sqrt(1 + small / large * (small / large));
-}
 
 template <typename Integer>
 void widen_exactly(const uint8_t* in, int64_t count, Tally& tally) {
@@ -180,7 +171,7 @@ Statistics conclude(const Tally& tally, const Spread& spread) {
   Statistics result = tally.counts;
   result.finite = spread.count;
   if (spread.count == 0) {
-    result.min = result.max = result.mean = result.deviation = kNan;
+    result.min = result.max = result.mean = result.deviation = kUnmeasured;
     return result;
   }
   result.mean = std::ldexp(spread.origin + spread.offset, spread.exponent) + 0.0;

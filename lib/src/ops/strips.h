@@ -2,6 +2,8 @@
 // positions, so a sum depends neither on the threads nor on how a file is cut into blocks.
 #pragma once
 
+#include <limits>
+
 #include <array>
 
 #include "core/dtype_table.h"
@@ -9,6 +11,9 @@
 #include "kernels/sums.h"
 
 namespace tensorctl {
+
+// A figure that there were no values to work out.
+inline constexpr double kUnmeasured = std::numeric_limits<double>::quiet_NaN();
 
 inline constexpr int64_t kSumStrip = 2048;  // elements; as float64, they stay in the first cache
 

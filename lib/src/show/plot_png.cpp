@@ -230,6 +230,13 @@ void draw_words(Canvas& canvas, const Figure& figure, const Page& page) {
 
 }  // namespace
 
+struct PlotFile::State {
+  State(const std::string& path, bool force) : output(path, force) {}
+
+  Output output;
+  std::string png;
+};
+
 PlotFile::PlotFile(const std::string& path, bool force) {
   concerning(path == "-" ? "standard output" : path, {}, [&] {
     if (!Output::is_stream(path) && !lower_case(path).ends_with(".png")) {
@@ -239,7 +246,7 @@ PlotFile::PlotFile(const std::string& path, bool force) {
       fail(ErrorKind::kUsage,
            "binary data is not written to a terminal; give -o FILE.png, or leave -o out");
     }
-    output_ = std::make_unique<Output>(path, force);
+    state_ = std::make_unique<State>(path, force);
   });
 }
 
@@ -255,13 +262,14 @@ void PlotFile::draw(const Tensor& tensor, const PlotOptions& options, const Cont
     (figure.kind == Kind::kHeatMap ? draw_heat_map : draw_chart)(canvas, figure, page);
   }
   draw_words(canvas, figure, page);
-  png_ = canvas.png();
+  state_->png = canvas.png();
 }
 
 void PlotFile::commit() {
-  if (png_.empty()) fail(ErrorKind::kUsage, "there is no tensor to plot; check the selection");
-  output_->write(png_);
-  output_->commit();
+  if (state_->png.empty())
+    fail(ErrorKind::kUsage, "there is no tensor to plot; check the selection");
+  state_->output.write(state_->png);
+  state_->output.commit();
 }
 
 }  // namespace tensorctl

@@ -1,14 +1,12 @@
-// Figures in characters, and the numbers behind them as JSON.
+#include "show/plot_text.h"
+
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
-#include "show/figure.h"
 #include "show/palette.h"
-#include "show/subject.h"
 
 namespace tensorctl {
 namespace {
@@ -16,28 +14,11 @@ namespace {
 using Kind = Figure::Kind;
 
 constexpr PlotSize kSmallest = {24, 12};
-constexpr PlotSize kLargest = {65535, 65535};
 // The title, the x axis, its labels, the scale or the marks, two captions, the keys and a prompt.
 constexpr int64_t kOtherLines = 8;
 constexpr int64_t kChartGutter = 13;  // for a label such as -1.234e-05, and the axis
 constexpr int64_t kTallestChart = 20;
 constexpr std::string_view kPlain = "\x1b[0m";
-
-Rooms rooms_for(const Tensor& tensor, const PlotOptions& options, Colours colours) {
-  const PlotSize size = options.size.value_or(PlotSize{80, 24});
-  const int64_t width = std::clamp(size.width, kSmallest.width, kLargest.width);
-  const int64_t lines = std::clamp(size.height, kSmallest.height, kLargest.height) - kOtherLines;
-  int64_t longest = 0;
-  for (const int64_t extent : tensor.shape) longest = std::max(longest, extent);
-  // With colours, a character is two pixels: its upper half and its lower one.
-  const int64_t halves = colours == Colours::kNone ? 1 : 2;
-  return {.map = {.width = width - std::ssize(std::to_string(longest)) - 3,
-                  .height = lines * halves,
-                  .pixel_height = 2 / halves,
-                  .largest_zoom = 4,
-                  .even_zoom = true},
-          .chart = {.width = width - kChartGutter, .height = std::min(lines, kTallestChart)}};
-}
 
 // The nearest in the cube of 6 x 6 x 6 colours that 256-colour terminals have.
 int cube_index(Rgb colour) {
@@ -253,55 +234,28 @@ class Drawing {
   int64_t gutter_ = 1;               // the columns left of the y axis
 };
 
-std::string cell_json(const Tally& cell, Reduction reduction) {
-  const unsigned set = cell.special_set();
-  if (set == 0) return fmt::format("{}", cell.reduced(reduction));
-  if (set == 1U << kPlusInfinity) return R"("inf")";
-  return set == 1U << kMinusInfinity ? R"("-inf")" : R"("nan")";
-}
-
-std::string cells_json(const Figure& figure) {
-  const int64_t across = figure.columns.cells();
-  std::string rows;
-  for (int64_t i = 0; i < std::ssize(figure.cells); ++i) {
-    rows += i == 0 ? "[" : i % across == 0 ? ",[" : ",";
-    rows += cell_json(figure.cells[i], figure.reduction);
-    if ((i + 1) % across == 0) rows += ']';
-  }
-  return fmt::format(R"(,"cell":[{},{}],"values":[{}])", figure.rows.step, figure.columns.step,
-                     rows);
-}
-
 }  // namespace
+
+Rooms text_rooms(const Tensor& tensor, const PlotOptions& options, Colours colours) {
+  const PlotSize size = options.size.value_or(PlotSize{80, 24});
+  const int64_t width = std::clamp(size.width, kSmallest.width, kLongestSide);
+  const int64_t lines = std::clamp(size.height, kSmallest.height, kLongestSide) - kOtherLines;
+  int64_t longest = 0;
+  for (const int64_t extent : tensor.shape) longest = std::max(longest, extent);
+  // With colours, a character is two pixels: its upper half and its lower one.
+  const int64_t halves = colours == Colours::kNone ? 1 : 2;
+  return {.map = {.width = width - std::ssize(std::to_string(longest)) - 3,
+                  .height = lines * halves,
+                  .pixel_height = 2 / halves,
+                  .largest_zoom = 4,
+                  .even_zoom = true},
+          .chart = {.width = width - kChartGutter, .height = std::min(lines, kTallestChart)}};
+}
 
 std::string plot_text(const Tensor& tensor, const PlotOptions& options, Colours colours,
                       const Context& context) {
-  const Figure figure = figure_of(tensor, options, rooms_for(tensor, options, colours), context);
+  const Figure figure = figure_of(tensor, options, text_rooms(tensor, options, colours), context);
   return Drawing(figure, colours).draw();
-}
-
-std::string plot_json(const Tensor& tensor, const PlotOptions& options, const Context& context) {
-  Rooms rooms = rooms_for(tensor, options, Colours::kNone);
-  // Numbers need no room.
-  if (options.histogram) rooms.chart.width = kLargest.width;
-  const Figure figure = figure_of(tensor, options, rooms, context);
-  const Tally& total = figure.total;
-  const auto statistic = [&](Reduction reduction) {
-    return total.finite > 0 ? fmt::format("{}", total.reduced(reduction)) : "null";
-  };
-  const Histogram& histogram = figure.histogram;
-  const std::string rest =
-      options.histogram
-          ? fmt::format(R"(,"edges":[{}],"counts":[{}],"below":{},"above":{})",
-                        fmt::join(histogram.edges, ","), fmt::join(histogram.counts, ","),
-                        histogram.below, histogram.above)
-          : cells_json(figure);
-  return json_head(tensor, figure.shape) +
-         fmt::format(R"(,"min":{},"max":{},"mean":{},"nan":{},"posinf":{},"neginf":{})",
-                     statistic(Reduction::kMin), statistic(Reduction::kMax),
-                     statistic(Reduction::kMean), total.specials[kNan],
-                     total.specials[kPlusInfinity], total.specials[kMinusInfinity]) +
-         rest + "}\n";
 }
 
 }  // namespace tensorctl

@@ -1,8 +1,8 @@
 // Elements become words in parallel, and are laid out in order.
 #include "core/dtype_table.h"
+#include "core/element_text.h"
 #include "core/fail.h"
 #include "io/scan.h"
-#include "ops/element_text.h"
 #include "ops/elements.h"
 #include "show/brackets.h"
 #include "show/subject.h"
@@ -33,18 +33,14 @@ class Words {
   void append(std::string& words, const uint8_t* element) const {
     words.append(kWordHead, '\0');
     const size_t start = words.size();
-    if (kind_ != DTypeKind::kBool) {
-      elements_.append(words, element);
-    } else if (json_) {
-      words += *element != 0 ? "true" : "false";
-    } else {
+    if (json_) {
+      elements_.append_json(words, element);
+    } else if (kind_ == DTypeKind::kBool) {
       words += *element != 0 ? "True" : "False";
+    } else {
+      elements_.append(words, element);
     }
     const size_t point = point_of(std::string_view(words).substr(start), kind_);
-    // JSON has no NaN, infinity or complex numbers, so those become strings.
-    if (json_ && (point == kNoPoint || kind_ == DTypeKind::kComplex)) {
-      words.insert(start, 1, '"') += '"';
-    }
     words[start - 2] = static_cast<char>(words.size() - start);
     words[start - 1] = static_cast<char>(point);
   }

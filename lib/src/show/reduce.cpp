@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/checked.h"
+#include "core/scalar.h"
 #include "io/scan.h"
 #include "io/spool.h"
 #include "kernels/cast.h"
@@ -34,10 +35,7 @@ void for_each_strip(const DType& dtype, Bytes block, const Visit& visit) {
       cast_elements(part, float64, Overflow::kAllow, block.data(), out, count * parts);
     }
     for (int64_t i = 0; parts == 2 && i < count; ++i) {
-      const double real = strip[2 * i];
-      const double imaginary = strip[2 * i + 1];
-      // hypot would let an infinite part hide a NaN.
-      strip[i] = std::isunordered(real, imaginary) ? NAN : std::hypot(real, imaginary);
+      strip[i] = magnitude(strip[2 * i], strip[2 * i + 1]);
     }
     visit(std::span<const double>(strip.data(), count));
     block = block.subspan(count * width);

@@ -1,7 +1,7 @@
 // What keeps the parts of one conversion, which cannot talk to each other, from spoiling a folder.
 #pragma once
 
-#include "tensorctl/model_folder.h"
+#include "tensorctl/files.h"
 
 namespace tensorctl {
 

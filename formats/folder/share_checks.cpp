@@ -1,4 +1,4 @@
-#include "folder/parts.h"
+#include "folder/share_checks.h"
 
 #include <algorithm>
 #include <set>

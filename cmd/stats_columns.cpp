@@ -1,4 +1,4 @@
-#include "stats.h"
+#include "stats_columns.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
