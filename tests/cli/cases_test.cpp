@@ -14,7 +14,7 @@ TEST_CASE_FIXTURE(Sandbox, "a tensor far larger than the memory cap is cast and 
   output("for i in $(seq 160); do cat row; done > big.raw");
   const std::string in = " big.raw --in-dtype f32 --in-shape 10240,-1 --threads 2 --format raw";
   for (const std::string& command : {"convert --dtype bf16" + in, "repack --permute 1,0" + in}) {
-    CHECK(output("(ulimit -d 65536; tensorctl " + command + ") | cksum") ==
+    CHECK(output("(cap_memory 65536; tensorctl " + command + ") | cksum") ==
           output("tensorctl " + command + " | cksum"));
   }
 }

@@ -84,7 +84,7 @@ TEST_CASE_FIXTURE(Packed, "memory does not follow what a frame claims") {
   // A frame header that announces a terabyte.
   damage("sized.tensor", 8 + (256 << 10),
          u32({0xfd2fb528}) + u8({0xe0}) + i64({std::int64_t{1} << 40}));
-  refuses("ulimit -d 65536; tensorctl nonzero --count --threads 2 bad.tensor",
+  refuses("cap_memory 65536; tensorctl nonzero --count --threads 2 bad.tensor",
           {"tensor 'a'", "damaged"});
 }
 

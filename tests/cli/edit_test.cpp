@@ -124,7 +124,8 @@ TEST_CASE("an alias follows the tensor that it is tied to") {
   const Tensor before = tensors[1];
   Renaming renaming;
   renaming.add(prefix_rule("m."));
-  renaming.apply(tensors);
+  FormerNames former;
+  renaming.apply(tensors, former);
   CHECK(tensors[0].name == "embed");
   CHECK(tensors[1].origin().alias_of.value() == "embed");
   CHECK(before.origin().alias_of.value() == "m.embed");

@@ -177,5 +177,27 @@ TEST_CASE_FIXTURE(Sandbox, "diff names the side that is damaged") {
   }
 }
 
+TEST_CASE_FIXTURE(Sandbox, "diff judges a pair alike whatever lies beside it") {
+  // In float64, as in NumPy, 1.1 - 0.1 is exactly 1.
+  for (const double beside : {0.0, double{kNan}, 1e300}) {
+    write("a.npy", npy_file("<f8", "(2,)", f64({1.1, beside})));
+    write("b.npy", npy_file("<f8", "(2,)", f64({0.1, beside})));
+    CHECK(output("tensorctl diff a.npy b.npy --atol 1 --json | jq -r .status") == "close\n");
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "diff has a cosine for values whose squares float64 cannot hold") {
+  write("a.npy", npy_file("<f8", "(2,)", f64({3e-200, 0})));
+  write("b.npy", npy_file("<f8", "(2,)", f64({3, 4})));
+  CHECK(output("tensorctl diff a.npy b.npy --atol 9 --json | jq .cosine") == "0.6\n");
+}
+
+TEST_CASE_FIXTURE(Sandbox, "diff takes an opaque element of any size in bounded memory") {
+  write("a.raw.json", R"({"dtype":"blob","bits":2147483648,"shape":[1]})");
+  CHECK(
+      output("truncate -s 256M a.raw; cap_memory 65536; tensorctl diff a.raw a.raw --threads 2") ==
+      "1 tensor: 1 equal\n");
+}
+
 }  // namespace
 }  // namespace tensorctl::test

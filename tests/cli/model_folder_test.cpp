@@ -228,5 +228,12 @@ TEST_CASE_FIXTURE(Model, "--out-dir writes the index of the new shards") {
   CHECK(tree("s") == "model.safetensors.index.json\n");
 }
 
+TEST_CASE_FIXTURE(Sandbox, "a folder that --files-from names brings its other files too") {
+  write("m/model.safetensors", safetensors_file({{"w", "U8", "[1]", "x"}}));
+  write("m/config.json", "{}");
+  CHECK(output("echo m | tensorctl convert --files-from - -o o/; ls o") ==
+        "config.json\nmodel.safetensors\n");
+}
+
 }  // namespace
 }  // namespace tensorctl::test

@@ -116,5 +116,23 @@ TEST_CASE_FIXTURE(Lists, "group --paths and --out-dir") {
         "______x.tensor\n");
 }
 
+TEST_CASE_FIXTURE(Sandbox, "indices are right where a block ends within a row") {
+  write("x.npy", npy_file("|u1", "(1, 1, 1, 1, 1, 200, 250)", std::string(50'000, '\1')));
+  std::vector<std::int64_t> rows;
+  for (std::int64_t i = 0; i < 50'000; ++i)
+    rows.insert(rows.end(), {0, 0, 0, 0, 0, i / 250, i % 250});
+  rows.resize(7 * 60'000, -1);
+  for (const std::string how : {"", "-z"}) {
+    CHECK((output("tensorctl nonzero x.npy --size 60000 --format tensor " + how +
+                  " | tensorctl convert --format raw") == i64(rows)));
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "a bool is true or false in all JSON") {
+  write("x.npy", npy_file("|b1", "(2,)", u8({0, 1})));
+  CHECK(output("tensorctl unique x.npy --json | jq .value; tensorctl nonzero x.npy --values --json "
+               "| jq .value") == "false\ntrue\ntrue\n");
+}
+
 }  // namespace
 }  // namespace tensorctl::test

@@ -127,7 +127,7 @@ TEST_CASE_FIXTURE(Streams, "memory does not grow with a pipe's parts") {
   std::string parts;
   for (int i = 0; i < 20'000; ++i) parts += part;
   write("many", parts);
-  CHECK(output("ulimit -d 65536; cat many | tensorctl nonzero --names --threads 2 | wc -l") ==
+  CHECK(output("cap_memory 65536; cat many | tensorctl nonzero --names --threads 2 | wc -l") ==
         "20000\n");
 }
 

@@ -187,9 +187,10 @@ TEST_CASE_FIXTURE(Sandbox, "options that describe text") {
 }
 
 TEST_CASE_FIXTURE(Sandbox, "a pipe of more values than fit in memory, with a late float") {
-  CHECK(output("(yes 1 | head -n 12000000 || true; echo 0.5) | (ulimit -d 90000; tensorctl convert "
-               "--in-format csv --format csv --threads 2) | uniq -c | tr -s ' '") ==
-        "12000000 1.0\n 1 0.5\n");
+  CHECK(
+      output("(yes 1 | head -n 12000000 || true; echo 0.5) | (cap_memory 90000; tensorctl convert "
+             "--in-format csv --format csv --threads 2) | uniq -c | tr -s ' '") ==
+      "12000000 1.0\n 1 0.5\n");
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 namespace tensorctl::test {
 namespace {
 
-struct Model : Sandbox {
-  Model() {
+struct Weights : Sandbox {
+  Weights() {
     write("x.npy", npy_file("|u1", "(1, 3, 1, 2)", counting(1, 6)));
     write("m.safetensors", safetensors_file({{"ids", "I64", "[2]", i64({1, 2})},
                                              {"conv", "F32", "[1,2,1,2]", f32({1, 2, 3, 4})},
@@ -33,7 +33,7 @@ struct Model : Sandbox {
   }
 };
 
-TEST_CASE_FIXTURE(Model, "which tensors --dtype takes") {
+TEST_CASE_FIXTURE(Weights, "which tensors --dtype takes") {
   CHECK(dtypes("--dtype bf16") == "int64 bfloat16 bfloat16 float32 ");
   CHECK(dtypes("--dtype bf16 --keep 'b*'") == "int64 bfloat16 float32 float32 ");
   CHECK(dtypes("--dtype f64 --cast-all --keep bias") == "float64 float64 float32 float64 ");
@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(Model, "which tensors --dtype takes") {
   refuses("tensorctl convert x.npy --dtype q8_0", {"block-quantized"});
 }
 
-TEST_CASE_FIXTURE(Model, "tensors of another rank pass through, unless none fits") {
+TEST_CASE_FIXTURE(Weights, "tensors of another rank pass through, unless none fits") {
   const std::string command = "tensorctl repack m.safetensors --to channels-last";
   CHECK(summary(command) ==
         "ids int64 [2] a; conv float32 [1,2,1,2] acdb; bias float32 [1] a; step float32 [] ; ");
@@ -62,7 +62,7 @@ TEST_CASE_FIXTURE(Model, "tensors of another rank pass through, unless none fits
   refuses("tensorctl repack x.npy --dtype f32", {"--to, --from or --permute"});
 }
 
-TEST_CASE_FIXTURE(Model, "only .tensor and sidecars record a layout") {
+TEST_CASE_FIXTURE(Weights, "only .tensor and sidecars record a layout") {
   CHECK(summary("tensorctl repack x.npy --to nChw4c --format npy") ==
         "result uint8 [1,1,1,2,4] abcde; ");
   output("tensorctl repack x.npy --to nChw4c -o b.tensor");
@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(Model, "only .tensor and sidecars record a layout") {
   CHECK(output("tensorctl convert o.raw") == read("b.tensor"));
 }
 
-TEST_CASE_FIXTURE(Model, "--from reads the array as a physical form") {
+TEST_CASE_FIXTURE(Weights, "--from reads the array as a physical form") {
   CHECK(summary("tensorctl repack x.npy --from nhwc") == "x uint8 [1,2,3,1] abcd; ");
   CHECK(output("tensorctl repack x.npy --from nhwc --format raw") == u8({1, 3, 5, 2, 4, 6}));
   write("f.npy", npy_file("|u1", "(2, 3)", u8({1, 4, 2, 5, 3, 6}), true));
@@ -97,13 +97,13 @@ TEST_CASE_FIXTURE(Model, "--from reads the array as a physical form") {
   refuses("tensorctl repack b.tensor --from nhwc", {"records the layout aBcd4b"});
 }
 
-TEST_CASE_FIXTURE(Model, "axis letters show how the input was read") {
+TEST_CASE_FIXTURE(Weights, "axis letters show how the input was read") {
   check_contains(run("tensorctl repack x.npy --to nhwc").err, {"n=1 c=3 h=1 w=2", "--from"});
   CHECK(run("tensorctl repack x.npy --from nchw --to nhwc").err.empty());
   CHECK(run("tensorctl repack x.npy --to nhwc -q").err.empty());
 }
 
-TEST_CASE_FIXTURE(Model, "from, slice, permute, cast and to, in that order") {
+TEST_CASE_FIXTURE(Weights, "from, slice, permute, cast and to, in that order") {
   CHECK(output("tensorctl repack x.npy --from nhwc --slice '0,:,1:,0' --permute 1,0 --dtype f32 "
                "--to aB3b --pad-value -0.5 --format raw") == f32({3, 4, -0.5, 5, 6, -0.5}));
   refuses("tensorctl repack x.npy --to nChw4c --pad-value 256", {"uint8 cannot hold"});
@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(Model, "from, slice, permute, cast and to, in that order") {
         u8({2, 1, 4, 3, 6, 5}));
 }
 
-TEST_CASE_FIXTURE(Model, "--dry-run prints the plan and writes nothing") {
+TEST_CASE_FIXTURE(Weights, "--dry-run prints the plan and writes nothing") {
   check_contains(
       output("tensorctl repack x.npy --to nChw4c --dtype f16 -o o.tensor --dry-run"),
       {"o.tensor", "float16 [1,3,1,2], layout aBcd4b", "gather", "cast uint8 to float16"});
@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(Model, "--dry-run prints the plan and writes nothing") {
   refuses("tensorctl convert x.npy --dtype bf16 -o o.npy --dry-run", {"npy has no dtype bfloat16"});
 }
 
-TEST_CASE_FIXTURE(Model, "view relabels") {
+TEST_CASE_FIXTURE(Weights, "view relabels") {
   CHECK(summary("tensorctl view x.npy --dtype bf16") == "x bfloat16 [1,3,1,1] abcd; ");
   CHECK(summary("tensorctl view x.npy --dtype int2") == "x int2 [1,3,1,8] abcd; ");
   CHECK(summary("tensorctl view x.npy --dtype rgb --bits 24 --shape -1") == "x rgb [2] a; ");
@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(Model, "view relabels") {
   refuses("tensorctl view x.npy --dtype posit16", {"unknown dtype", "bits"});
 }
 
-TEST_CASE_FIXTURE(Model, "opaque dtypes are moved but never computed with") {
+TEST_CASE_FIXTURE(Weights, "opaque dtypes are moved but never computed with") {
   output("tensorctl view x.npy --dtype rgb --bits 24 --shape 2 -o rgb.tensor");
   CHECK(output("tensorctl repack rgb.tensor --slice ::-1 --to A3a --format raw") ==
         u8({4, 5, 6, 1, 2, 3, 0, 0, 0}));
@@ -144,7 +144,7 @@ TEST_CASE_FIXTURE(Model, "opaque dtypes are moved but never computed with") {
   refuses("tensorctl repack six.safetensors --to ba", {"6 bits"});
 }
 
-TEST_CASE_FIXTURE(Model, "--device relabels") {
+TEST_CASE_FIXTURE(Weights, "--device relabels") {
   output("tensorctl convert x.npy --device cuda:1 -o d.tensor");
   CHECK(to_string(load(path("d.tensor")).tensors[0].device) == "cuda:1");
   check_contains(run("tensorctl convert d.tensor --format npy").err, {"records no device"});

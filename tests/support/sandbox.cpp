@@ -34,6 +34,8 @@ int wait_for(pid_t child) {
 }
 
 [[noreturn]] void become_shell(const std::string& command) {
+  // Whatever started the tests may ignore these, and that would be inherited.
+  for (const int number : {SIGINT, SIGPIPE}) std::signal(number, SIG_DFL);
   execlp("bash", "bash", "-c", command.c_str(), nullptr);
   _exit(127);
 }
@@ -73,8 +75,10 @@ std::string Sandbox::files() const {
 
 std::string Sandbox::command_for(const std::string& script) const {
   return fmt::format(
-      "set -o pipefail; unset NO_COLOR; export TERM=xterm PATH='{}':$PATH SOURCE='{}'; cd '{}'\n{}",
-      TENSORCTL_BIN_DIR, TENSORCTL_SOURCE_DIR, path(""), script);
+      "set -o pipefail; unset NO_COLOR; BIN='{}'; export TERM=xterm PATH=$BIN:$PATH SOURCE='{}'; "
+      "cd '{}'\n"
+      "cap_memory() {{ {}; }}\n{}",
+      TENSORCTL_BIN_DIR, TENSORCTL_SOURCE_DIR, path(""), kSanitized ? ":" : "ulimit -d $1", script);
 }
 
 Result Sandbox::run(const std::string& script) const {
@@ -142,8 +146,8 @@ Pipe::~Pipe() {
   wait_for(writer_);
 }
 
-std::string read_project_file(const std::string& name) {
-  return read_file(TENSORCTL_SOURCE_DIR "/" + name);
-}
+std::string project_path(const std::string& name) { return TENSORCTL_SOURCE_DIR "/" + name; }
+
+std::string read_project_file(const std::string& name) { return read_file(project_path(name)); }
 
 }  // namespace tensorctl::test

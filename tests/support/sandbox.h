@@ -1,9 +1,11 @@
 // A temporary folder in which shell commands run with the built binary on their PATH.
 #pragma once
 
-#include "support/data.h"
+#include "support/checks.h"
 
 namespace tensorctl::test {
+
+inline constexpr bool kSanitized = TENSORCTL_SANITIZED;
 
 struct Result {
   int status = 0;
@@ -25,7 +27,9 @@ class Sandbox {
   // The names in the folder, sorted and separated by spaces, hidden ones too.
   std::string files() const;
 
-  // With bash and pipefail. $SOURCE is the project's folder.
+  // With bash and pipefail. $SOURCE is the project's folder and $BIN the binary's. `cap_memory KIB`
+  // is
+  // `ulimit -d`, except under a sanitizer, whose shadow memory would count.
   Result run(const std::string& script) const;
   // With all three standard streams on one terminal; all that it showed is in `out`.
   Result run_on_terminal(const std::string& script) const;
@@ -56,6 +60,7 @@ class Pipe {
   int writer_ = -1;  // a process
 };
 
+std::string project_path(const std::string& name);
 std::string read_project_file(const std::string& name);
 
 }  // namespace tensorctl::test

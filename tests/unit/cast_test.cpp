@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "support/data.h"
+#include "support/checks.h"
 
 namespace tensorctl::test {
 namespace {

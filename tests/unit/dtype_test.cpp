@@ -1,5 +1,6 @@
+#include "core/element_text.h"
 #include "core/scalar.h"
-#include "support/data.h"
+#include "support/checks.h"
 
 namespace tensorctl::test {
 namespace {

@@ -1,5 +1,4 @@
 // What is particular to .tensor, raw, npy and safetensors, on files built by hand.
-#include <zlib.h>
 
 #include "support/sandbox.h"
 
@@ -15,21 +14,6 @@ std::string refusal(const std::string& content, const ReadOptions& options = {})
   return error_of([&] {
     for (const Tensor& tensor : read(content, options).tensors) data_of(tensor);
   });
-}
-
-std::string padded(std::string text, char filler, const std::string& end) {
-  while ((text.size() + end.size()) % 64 != 0) text += filler;
-  return text + end;
-}
-
-std::string tensor_file(const std::string& entry, const std::string& data,
-                        const std::string& version = "1") {
-  const auto crc =
-      crc32(0, reinterpret_cast<const Bytef*>(data.data()), static_cast<uInt>(data.size()));
-  return padded(R"({"format":"tensor","version":)" + version + R"(,"metadata":{},"tensors":[{)" +
-                    entry + "}]}",
-                ' ', "\n") +
-         padded(data + u32({static_cast<std::uint32_t>(crc)}), '\0', "");
 }
 
 constexpr const char* kEntry =
@@ -199,6 +183,19 @@ TEST_CASE("safetensors: wider dtypes go first only if alignment needs it") {
   };
   CHECK(order_with(4) == "u");
   CHECK(order_with(3) == "f");
+}
+
+TEST_CASE("a name that is not UTF-8 is judged as it will be stored") {
+  const Sandbox box;
+  for (const char* name : {"x.tensor", "x.safetensors"}) {
+    Bundle bundle{{tensor_of("u8", {}, "a", "\xff")}};
+    std::string notes;
+    save(box.path(name), bundle, {}, {.on_note = [&](const std::string& note) { notes += note; }});
+    check_contains(notes, {"only UTF-8", "'\\xff'"});
+    CHECK(load(box.path(name)).tensors.at(0).name == "\\xff");
+    bundle.tensors.push_back(tensor_of("u8", {}, "b", "\\xff"));
+    check_contains(error_of([&] { save(box.path(name), bundle, {.force = true}); }), {"twice"});
+  }
 }
 
 }  // namespace

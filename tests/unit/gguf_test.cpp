@@ -1,37 +1,8 @@
+#include "builders/gguf.h"
 #include "support/sandbox.h"
 
-namespace tensorctl::test {
+namespace tensorctl::test::gguf {
 namespace {
-
-std::string text(const std::string& value) { return i64({std::ssize(value)}) + value; }
-
-std::string pair(const std::string& key, std::uint32_t type, const std::string& value) {
-  return text(key) + u32({type}) + value;
-}
-
-// `dims` are in the file's order, fastest first.
-std::string entry(const std::string& name, const Shape& dims, std::uint32_t type,
-                  std::int64_t offset) {
-  return text(name) + u32({static_cast<std::uint32_t>(dims.size())}) + i64(dims) + u32({type}) +
-         i64({offset});
-}
-
-std::string gguf_file(const std::vector<std::string>& pairs,
-                      const std::vector<std::string>& entries, const std::string& data = "",
-                      std::uint32_t version = 3) {
-  std::string file = "GGUF" + u32({version}) + i64({std::ssize(entries), std::ssize(pairs)});
-  for (const std::string& piece : pairs) file += piece;
-  for (const std::string& piece : entries) file += piece;
-  file.resize((file.size() + 31) / 32 * 32);
-  return file + data;
-}
-
-constexpr std::uint32_t kInt8 = 24;
-
-std::string small_file() {
-  return gguf_file({pair("name", 8, text("x")), pair("list", 9, u32({2}) + i64({1}) + u16({7}))},
-                   {entry("a", {3, 2}, kInt8, 0), entry("b", {32}, 2, 32)}, counting(0, 50));
-}
 
 TEST_CASE("gguf: tensors come in the order of their data, with their axes reversed") {
   const Sandbox box;
@@ -113,4 +84,4 @@ TEST_CASE("gguf: a changed byte gives an Error or data of the right size") {
 }
 
 }  // namespace
-}  // namespace tensorctl::test
+}  // namespace tensorctl::test::gguf

@@ -11,7 +11,7 @@
 #include "kernels/packing.h"
 #include "kernels/planes.h"
 #include "kernels/strided.h"
-#include "support/data.h"
+#include "support/checks.h"
 #include "unit/targets.h"
 
 namespace tensorctl::test {

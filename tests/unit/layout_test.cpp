@@ -1,4 +1,4 @@
-#include "support/data.h"
+#include "support/checks.h"
 
 namespace tensorctl::test {
 namespace {

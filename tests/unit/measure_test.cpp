@@ -5,7 +5,7 @@
 
 #include "kernels/ggml.h"
 #include "kernels/sums.h"
-#include "support/data.h"
+#include "support/checks.h"
 #include "unit/targets.h"
 
 namespace tensorctl::test {

@@ -222,8 +222,8 @@ TEST_CASE("read_into needs room of exactly the tensor's size") {
 
 TEST_CASE("a repack that moves nothing shares its payload") {
   const Tensor tensor = tensor_of("u8", {2, 1, 3}, counting(0, 6));
-  CHECK(moves_nothing(tensor, Layout::from_tag("acb")));
-  CHECK_FALSE(moves_nothing(tensor, Layout::from_tag("cba")));
+  CHECK(repack(tensor, {.to = Layout::from_tag("acb")}).payload == tensor.payload);
+  CHECK(repack(tensor, {.to = Layout::from_tag("cba")}).payload != tensor.payload);
   CHECK(repack(tensor, {.to = Layout::from_tag("acb")}).payload.get() == tensor.payload.get());
 }
 

@@ -1,5 +1,5 @@
 // Bounds, conditions and grouping, through the library.
-#include "support/data.h"
+#include "support/checks.h"
 
 namespace tensorctl::test {
 namespace {

@@ -1,32 +1,11 @@
 // Checkpoints built by hand, in the legacy container. The interop tests use real torch.
+#include "builders/torch.h"
 #include "support/sandbox.h"
 
-namespace tensorctl::test {
+namespace tensorctl::test::torch {
 namespace {
 
 using namespace std::string_literals;
-
-std::string text(const std::string& value) {
-  return "X" + u32({static_cast<std::uint32_t>(value.size())}) + value;
-}
-
-std::string tuple(const Shape& values) {
-  std::string opcodes = "(";
-  for (const std::int64_t value : values) opcodes += "\x8a\x08" + i64({value});
-  return opcodes + "t";
-}
-
-// A view of the one storage, which holds the bytes 0 to 5.
-std::string view_of(char offset, const Shape& shape, const Shape& strides) {
-  return "ctorch._utils\n_rebuild_tensor\n((" + text("storage") + "ctorch\nByteStorage\n" +
-         text("k") + text("cuda:1") + "K\x06NtQK" + offset + tuple(shape) + tuple(strides) + "tR";
-}
-
-std::string checkpoint(const std::string& object) {
-  const bool has_storage = object.find("ByteStorage") != std::string::npos;
-  return "L119547037146038801333356L\n.K\x01.}." + object + ".]" +
-         (has_storage ? text("k") + "a." + i64({6}) + counting(0, 6) : ".");
-}
 
 Bundle read(const std::string& object) { return load(Pipe(checkpoint(object)).path()); }
 
@@ -93,5 +72,30 @@ TEST_CASE("a damaged pickle is refused") {
   }
 }
 
+TEST_CASE("an unknown dtype spoils only its own entry") {
+  std::string odd = view_of(0, {2}, {1});
+  odd.replace(odd.find("_rebuild_tensor"), 15, "_rebuild_tensor_v3");
+  odd.insert(odd.size() - 2, "NNctorch\nfloat3_e1m1\n");
+  const Bundle bundle = read("]" + odd + "a" + view_of(0, {2}, {1}) + "a");
+  CHECK(bundle.tensors.at(0).origin().unreadable == "it is not known how torch stores float3_e1m1");
+  CHECK(data_of(bundle.tensors.at(1)) == u8({0, 1}));
+}
+
+TEST_CASE("a whole float stays a float in the metadata") {
+  CHECK(read("G\x3f\xf0\0\0\0\0\0\0"s).metadata.at(0).value == "1.0");
+}
+
+TEST_CASE("a checkpoint of nothing but settings is not replaced either") {
+  const Sandbox box;
+  const std::string settings = checkpoint("}" + text("lr") + "K\7s");
+  const std::string weights = npy_file("|u1", "(1,)", "x");
+  box.write("d/a.npy", weights);
+  box.write("d/scheduler.pt", settings);
+  box.refuses("tensorctl convert d --dtype f32 --out-dir d -f", {"scheduler.pt", "nested"});
+  box.refuses("tensorctl convert d -f -o d/scheduler.pt", {"scheduler.pt", "nested"});
+  CHECK(box.read("d/scheduler.pt") == settings);
+  CHECK(box.read("d/a.npy") == weights);
+}
+
 }  // namespace
-}  // namespace tensorctl::test
+}  // namespace tensorctl::test::torch

@@ -1,6 +1,7 @@
-#include "support/data.h"
+#include "builders/data.h"
 
 #include <fmt/core.h>
+#include <zlib.h>
 
 #include <numeric>
 
@@ -66,6 +67,49 @@ std::string safetensors_file(const std::vector<Stored>& tensors, const std::stri
   return safetensors_with_header("{" + members + "}", data);
 }
 
+std::string tensor_header(const std::string& entries, const std::string& version) {
+  std::string line = R"({"format":"tensor","version":)" + version +
+                     R"(,"metadata":{},"tensors":[{)" + entries + "}]}";
+  line.append(63 - line.size() % 64, ' ');
+  return line + "\n";
+}
+
+std::string tensor_payload(const std::string& data, const std::optional<std::string>& stored) {
+  const auto crc =
+      crc32(0, reinterpret_cast<const Bytef*>(data.data()), static_cast<uInt>(data.size()));
+  std::string payload = stored.value_or(data) + u32({static_cast<std::uint32_t>(crc)});
+  payload.resize((payload.size() + 63) / 64 * 64);
+  return payload;
+}
+
+std::string tensor_file(const std::string& entry, const std::string& data,
+                        const std::string& version) {
+  return tensor_header(entry, version) + tensor_payload(data);
+}
+
+std::string zip_file(const std::vector<std::pair<std::string, std::string>>& members) {
+  const auto size = [](const std::string& text) { return static_cast<std::uint32_t>(text.size()); };
+  std::string file;
+  std::string directory;
+  for (const auto& [name, data] : members) {
+    const std::string common = u16({20, 0, 0, 0, 0}) + u32({0, size(data), size(data)}) +
+                               u16({static_cast<std::uint16_t>(name.size()), 0});
+    directory += fmt::format("PK\1\2{}{}{}{}{}", u16({20}), common, u16({0, 0, 0}),
+                             u32({0, size(file)}), name);
+    file += fmt::format("PK\3\4{}{}{}", common, name, data);
+  }
+  const auto count = static_cast<std::uint16_t>(members.size());
+  return file + directory + "PK\5\6" + u16({0, 0, count, count}) +
+         u32({size(directory), size(file)}) + u16({0});
+}
+
+std::string repeated(const std::string& text, std::size_t times) {
+  std::string all;
+  all.reserve(text.size() * times);
+  for (std::size_t i = 0; i < times; ++i) all += text;
+  return all;
+}
+
 std::string short_form(const std::string& members, const std::string& data) {
   return "{" + members + "}\n" + data;
 }
@@ -77,22 +121,6 @@ Tensor tensor_of(const std::string& dtype, const Shape& shape, const std::string
 
 std::string data_of(const Tensor& tensor, int threads) {
   return bytes(read_bytes(tensor, {.threads = threads}));
-}
-
-std::string error_of(const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
-
-void check_contains(const std::string& text, const std::vector<std::string>& parts) {
-  for (const std::string& part : parts) {
-    INFO("looking for \"", part, "\" in: ", text);
-    CHECK(text.find(part) != std::string::npos);
-  }
 }
 
 }  // namespace tensorctl::test

@@ -1,11 +1,8 @@
 // Test data, built without the product's own writers.
 #pragma once
 
-#include <doctest/doctest.h>
-
 #include <cstdint>
-#include <functional>
-#include <ostream>
+
 #include <string>
 #include <vector>
 
@@ -60,17 +57,23 @@ struct Stored {
 };
 std::string safetensors_file(const std::vector<Stored>& tensors, const std::string& metadata = "");
 
+// `entries` is what stands within the braces of the list's items, and `stored` is what lies in the
+// file for `data`, if that differs.
+std::string tensor_header(const std::string& entries, const std::string& version = "1");
+std::string tensor_payload(const std::string& data, const std::optional<std::string>& stored = {});
+std::string tensor_file(const std::string& entry, const std::string& data,
+                        const std::string& version = "1");
+
+// Stored members, without checksums.
+std::string zip_file(const std::vector<std::pair<std::string, std::string>>& members);
+
+std::string repeated(const std::string& text, std::size_t times);
+
 // `members` are the header's, without braces.
 std::string short_form(const std::string& members, const std::string& data);
 
 Tensor tensor_of(const std::string& dtype, const Shape& shape, const std::string& data,
                  const std::string& name = "t");
 std::string data_of(const Tensor& tensor, int threads = 0);
-
-// The message of the Error that `body` throws, or "no error".
-std::string error_of(const std::function<void()>& body);
-
-// A failed check shows both texts.
-void check_contains(const std::string& text, const std::vector<std::string>& parts);
 
 }  // namespace tensorctl::test

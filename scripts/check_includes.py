@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Checks that includes run only the way that docs/architecture.md allows."""
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+INCLUDE = re.compile(r'^\s*#\s*(?:include|define HWY_TARGET_INCLUDE)\s*([<"])([^>"]+)[>"]')
+SEARCHED = ["lib/include", "lib/src", "formats"]
+
+
+@dataclass(frozen=True)
+class Room:
+    folder: str
+    may_use: str  # the names of other rooms
+    outside: str  # patterns for the headers beyond the C++ standard library's that it may use
+
+
+SYSTEM = r"(sys/\w+|dirent|fcntl|poll|sched|unistd)\.h"
+ROOMS = {
+    "public": Room("lib/include", "", ""),
+    "core": Room("lib/src/core", "public", "fmt/.*"),
+    "io": Room("lib/src/io", "public core", rf"fmt/.* zlib.h libdeflate.h sanitizer/.* {SYSTEM}"),
+    "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
+    "ops": Room("lib/src/ops", "public core io kernels", "fmt/.* fnmatch.h"),
+    "show": Room("lib/src/show", "public core io kernels ops", "fmt/.* png.h"),
+    "formats": Room(
+        "formats", "public core io kernels ops", "fmt/.* nlohmann/.* protozero/.* zlib.h zstd.*"
+    ),
+    "cmd": Room("cmd", "public", f"fmt/.* CLI/.* {SYSTEM}"),
+}
+
+# Standard headers that start threads, print or reach the filesystem, and who alone may use them.
+RESERVED = {
+    "thread": "lib/src/io/executor.cpp",
+    "future": "lib/src/io/executor.cpp",
+    "iostream": "cmd/",
+    "fstream": "cmd/",
+    "filesystem": "cmd/",
+}
+
+
+def room_of(path: Path) -> str | None:
+    return next((name for name, r in ROOMS.items() if path.is_relative_to(ROOT / r.folder)), None)
+
+
+def fault_in(path: Path, room: str, bracket: str, header: str) -> str | None:
+    places = [ROOT / folder / header for folder in SEARCHED]
+    if bracket == '"':
+        places.insert(0, path.parent / header)
+    if found := next((place.resolve() for place in places if place.is_file()), None):
+        other = room_of(found)
+        allowed = other == room or other in ROOMS[room].may_use.split()
+        return None if allowed else f"{room} may not use {other or 'that folder'}"
+    if re.fullmatch(r"\w+", header):
+        owner = RESERVED.get(header, "")
+        return None if str(path.relative_to(ROOT)).startswith(owner) else f"it is only for {owner}"
+    if any(re.fullmatch(pattern, header) for pattern in ROOMS[room].outside.split()):
+        return None
+    return f"{room} may not use it"
+
+
+def faults() -> Iterator[str]:
+    for top in ["lib", "formats", "cmd"]:
+        for path in sorted(p for p in (ROOT / top).rglob("*") if p.suffix in (".h", ".cpp")):
+            shown = path.relative_to(ROOT)
+            room = room_of(path)
+            if room is None:
+                yield f"{shown}: it is in none of the known folders"
+                continue
+            for number, line in enumerate(path.read_text().splitlines(), 1):
+                if (match := INCLUDE.match(line)) and (fault := fault_in(path, room, *match.groups())):
+                    yield f"{shown}:{number}: {match[2]}: {fault}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults()) or 0)

@@ -1,0 +1,183 @@
+#include "fuzz/targets.h"
+
+#include <fmt/core.h>
+
+#include "builders/torch.h"
+#include "fuzz/seeds.h"
+#include "fuzz/trials.h"
+
+namespace tensorctl::fuzz {
+namespace {
+
+using test::counting;
+using test::data_of;
+using test::tensor_of;
+
+bool run_tensor(const std::string& input) { return try_content("x.tensor", input); }
+bool run_safetensors(const std::string& input) { return try_content("x.safetensors", input); }
+bool run_gguf(const std::string& input) { return try_content("x.gguf", input); }
+
+// Five bytes make a header that is valid, and the rest are the chunks.
+bool run_codec(const std::string& input) {
+  if (input.size() < 5) return false;
+  const auto byte = [&](size_t i) { return static_cast<std::uint8_t>(input[i]); };
+  const int planes = 1 << (byte(0) % 4);
+  const std::string chunks = input.substr(5);
+  const std::string header = test::tensor_header(fmt::format(
+      R"("name":"w","dtype":"uint8","shape":[{0}],"nbytes":{0},"codec":"zstd","chunk":{1},"planes":{2},"rotate":{3}{4})",
+      byte(3) * planes, byte(2) * planes, planes, byte(1),
+      byte(4) % 2 == 0 ? "" : fmt::format(R"(,"stored":{})", chunks.size())));
+  // No fuzzer would find the checksum, so that of the decoded bytes is taken from the refusal.
+  std::string file = header + test::tensor_payload("", chunks);
+  try {
+    data_of(load(scratch_file("x.tensor", file)).tensors.at(0), 1);
+  } catch (const Error& error) {
+    if (const size_t at = error.cause().find("data gives "); at != std::string::npos) {
+      const auto crc =
+          static_cast<std::uint32_t>(std::stoul(error.cause().substr(at + 11), nullptr, 16));
+      file.replace(header.size() + chunks.size(), 4, test::u32({crc}));
+    }
+  }
+  return run_tensor(file);
+}
+
+bool run_npy(const std::string& input) {
+  try_content("x.npy", input, {.dtype = parse_dtype("int4")});
+  return try_content("x.npy", input);
+}
+
+bool run_index(const std::string& input) {
+  static const std::string first = scratch_file(
+      "a.safetensors", written({{tensor_of("f32", {}, "abcd", "f32")}}, "safetensors"));
+  static const std::string second =
+      scratch_file("b.bin", written({{tensor_of("u8", {1}, "a", "u8")}}, "torch"));
+  return try_path(scratch_file("model.safetensors.index.json", input));
+}
+
+bool run_zip(const std::string& input) {
+  return try_content("x.npz", input, {.verify_storages = true});
+}
+
+// The pickle of a checkpoint, in both containers, with storages for it to name.
+bool run_pickle(const std::string& input) {
+  try_path(scratch_file("x.pt", test::torch::checkpoint(input)));
+  return try_path(scratch_file("x.pt", test::zip_file({{"m/data.pkl", input + "."},
+                                                       {"m/data/k", counting(0, 64)},
+                                                       {"m/data/0", counting(0, 64)}})));
+}
+
+bool run_onnx(const std::string& input) {
+  static const std::string data = scratch_file("data", counting(0, 64));
+  return try_content("x.onnx", input, {.format = "onnx"});
+}
+
+bool run_text(const std::string& input) {
+  static const std::vector<DTypeSummary> dtypes = list_dtypes();
+  bool accepted = false;
+  for (const std::string format : {"csv", "json"}) {
+    accepted |= try_content("x.txt", input, {.format = format});
+    for (const DType& dtype :
+         {parse_dtype("complex64"), dtypes[input.size() % dtypes.size()].dtype}) {
+      accepted |= try_path(scratch_path("x.txt"), {.format = format, .dtype = dtype});
+    }
+  }
+  return accepted;
+}
+
+// A shape, a colon and a layout.
+bool run_layout(const std::string& input) {
+  const size_t colon = input.find(':');
+  const std::string name = input.substr(colon + 1);
+  accepts([&] {
+    require(Layout::from_tag(Layout::from_tag(name).tag()) == Layout::from_tag(name),
+            "a tag is canonical");
+  });
+  bool fits = false;
+  accepts([&] {
+    const LayoutName layout(name);
+    const Shape shape = parse_shape(input.substr(0, colon));
+    const std::optional<Layout> to = layout.for_rank(shape.size());
+    require(!layout.ranks().empty(), "a layout says what it fits");
+    if (!to) return;
+    layout.texture_extents(shape);
+    strides(shape, *to);
+    if (element_count(physical_shape(shape, *to)) > 1 << 16) return;
+    const std::string data = test::Random(1).bytes(element_count(shape));
+    const Tensor packed = repack(tensor_of("u8", shape, data), {.to = *to});
+    require(data_of(logical(packed), 1) == data, "a repack can be undone");
+    fits = true;
+  });
+  return fits;
+}
+
+bool run_slice(const std::string& input) {
+  static const Tensor plain = tensor_of("u8", {2, 3, 4, 5}, counting(0, 120));
+  static const Tensor blocked = repack(plain, {.to = Layout::from_tag("aDcB2b3d")});
+  static const Tensor quantized = tensor_of("q8_0", {2, 64}, std::string(136, '\1'));
+  accepts([&] { data_of(with_values(quantized, parse_slice(input)), 1); });
+  accepts([&] {
+    data_of(repack(tensor_of("int4", {3, 0}, ""), {.slice = parse_slice(input)}), 1);
+  });
+  return accepts([&] {
+    const Slice slice = parse_slice(input);
+    const Tensor cut = repack(plain, {.slice = slice});
+    require(cut.shape == sliced_shape(plain.shape, slice), "a slice has the shape foretold");
+    require(data_of(cut, 1) == data_of(repack(blocked, {.slice = slice}), 1),
+            "a slice does not depend on the layout");
+  });
+}
+
+bool run_where(const std::string& input) {
+  static const std::vector<Tensor> tensors = [] {
+    std::vector<Tensor> all;
+    for (const DTypeSummary& summary : list_dtypes()) {
+      if (!summary.dtype.has_values()) continue;
+      all.push_back(
+          tensor_of(summary.dtype.name(), {8}, test::Random(2).bytes(summary.dtype.bits())));
+    }
+    return all;
+  }();
+  bool counted = false;
+  for (const Tensor& tensor : tensors) {
+    const auto on_count = [](const Tensor&, std::int64_t count) {
+      require(count >= 0 && count <= 8, "a count is within its bound");
+    };
+    NonzeroOptions options;
+    if (!accepts([&] { options.where = parse_condition(input); })) return false;
+    counted |= accepts([&] { count_nonzero({&tensor, 1}, options, on_count, {.threads = 1}); });
+  }
+  return counted;
+}
+
+}  // namespace
+
+const std::vector<Target>& all_targets() {
+  static const std::vector<Target> targets = {
+      {"tensor", run_tensor, tensor_seeds},
+      {"codec", run_codec, codec_seeds},
+      {"npy", run_npy, npy_seeds},
+      {"safetensors", run_safetensors, safetensors_seeds},
+      {"index", run_index, index_seeds},
+      {"zip", run_zip, zip_seeds},
+      {"pickle", run_pickle, pickle_seeds},
+      {"gguf", run_gguf, gguf_seeds},
+      {"onnx", run_onnx, onnx_seeds},
+      {"text", run_text, text_seeds},
+      {"layout", run_layout,
+       [] {
+         return Seeds{"2,3,5,7:ABcd4b16a4b", "1x3x2x2:nChw8c", "[7]:texture-channels",
+                      "(4,4,1,1):OIhw2i2o", ":row-major"};
+       }},
+      {"slice", run_slice,
+       [] {
+         return Seeds{"0,:,2:10:2", "...,::-1", "[None,-1, 1:]"};
+       }},
+      {"where", run_where,
+       [] {
+         return Seeds{"nan", "nonfinite", ">0.5", "abs>=6e4", "==0", "!= -18446744073709551615"};
+       }},
+  };
+  return targets;
+}
+
+}  // namespace tensorctl::fuzz
