@@ -40,6 +40,7 @@ void print_json(const Grouping& grouping, Console& console) {
 
 void print_groups(const Grouping& grouping, Console& console) {
   std::vector<std::string> titles;
+  titles.reserve(grouping.keys.size());
   for (const GroupKey key : grouping.keys) titles.push_back(name_of(key));
   titles.insert(titles.end(), {">tensors", ">size", ">share"});
   for (size_t i = 0; i < grouping.companions.size(); ++i) {
@@ -54,6 +55,7 @@ void print_groups(const Grouping& grouping, Console& console) {
   }
   for (const Members& members : grouping.groups) {
     std::vector<std::string> cells;
+    cells.reserve(titles.size());
     for (const GroupKey key : grouping.keys) {
       cells.push_back(value_of(grouping.tensors[members[0]], key));
     }

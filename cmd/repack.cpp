@@ -140,6 +140,7 @@ class Repacking {
 
   void note_reading(const Tensor& tensor) const {
     std::vector<std::string> axes;
+    axes.reserve(tensor.shape.size());
     for (size_t i = 0; i < tensor.shape.size(); ++i) {
       axes.push_back(fmt::format("{}={}", to_->axis_letters()[i], tensor.shape[i]));
     }

@@ -72,7 +72,9 @@ def faults() -> Iterator[str]:
                 yield f"{shown}: it is in none of the known folders"
                 continue
             for number, line in enumerate(path.read_text().splitlines(), 1):
-                if (match := INCLUDE.match(line)) and (fault := fault_in(path, room, *match.groups())):
+                if (match := INCLUDE.match(line)) and (
+                    fault := fault_in(path, room, *match.groups())
+                ):
                     yield f"{shown}:{number}: {match[2]}: {fault}"
 
 

@@ -99,6 +99,7 @@ class Collector {
            count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "");
     }
     std::vector<CopiedFile> copies;
+    copies.reserve(sources_.size());
     for (const auto& [name, from] : sources_) copies.push_back({name, from});
     return copies;
   }

@@ -112,7 +112,7 @@ std::optional<std::string> descr_of(const DType& dtype) {
   }
   if (!dtype.name().starts_with(kPrefix)) return {};
   const std::string descr = dtype.name().substr(kPrefix.size());
-  const std::string literal = descr.starts_with('[') ? descr : "'" + descr + "'";
+  std::string literal = descr.starts_with('[') ? descr : "'" + descr + "'";
   try {
     // Anyone can name an opaque dtype, so it must prove to be what it says.
     const NumpyType type = numpy_type(parse_literal(literal));

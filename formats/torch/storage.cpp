@@ -73,7 +73,7 @@ std::optional<Layout> dense_layout(const StorageView& view) {
     }
     return true;
   };
-  const Layout row_major = Layout::row_major(view.shape.size());
+  Layout row_major = Layout::row_major(view.shape.size());
   if (element_count(view.shape) == 0 || fits(row_major)) return row_major;
   std::vector<int> order(view.shape.size());
   std::iota(order.begin(), order.end(), 0);

@@ -129,8 +129,9 @@ TEST_CASE_FIXTURE(Faults, "a full disk") {
 
 TEST_CASE_FIXTURE(Faults, "a close that fails") {
   sweep_all("close", failing(EIO), 2, 2);
+  // The first close comes before any write, after asking whether the output is a terminal.
   refuses(
-      faulty("FAULT_CALLS=' close ' FAULT_AT=1 " + failing(EDQUOT)) + "convert in.npy > /dev/null",
+      faulty("FAULT_CALLS=' close ' FAULT_AT=2 " + failing(EDQUOT)) + "convert in.npy > /dev/null",
       {"standard output", "quota"});
 }
 
@@ -200,11 +201,11 @@ TEST_CASE_FIXTURE(Faults, "short reads and writes, and EINTR, change nothing") {
   }
   for (const std::string format :
        {"tensor -z", "npy", "npz -z", "safetensors", "torch", "onnx", "csv"}) {
-    const std::string reading =
-        "nonzero --where '>250' --in-format " + format.substr(0, format.find(' '));
-    CHECK(output(faulty("FAULT_FLAKY=1") + "convert in.npy --slice :50 --format " + format + " | " +
-                 faulty("FAULT_FLAKY=1") + reading) ==
-          output("tensorctl nonzero in.npy --slice :50 --where '>250'"));
+    CHECK(
+        output(fmt::format("{0} convert in.npy --slice :50 --format {1} | {0} nonzero --where "
+                           "'>250' --in-format {2}",
+                           faulty("FAULT_FLAKY=1"), format, format.substr(0, format.find(' ')))) ==
+        output("tensorctl nonzero in.npy --slice :50 --where '>250'"));
   }
 }
 

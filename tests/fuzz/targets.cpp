@@ -103,7 +103,7 @@ bool run_layout(const std::string& input) {
     strides(shape, *to);
     if (element_count(physical_shape(shape, *to)) > 1 << 16) return;
     const std::string data = test::Random(1).bytes(element_count(shape));
-    const Tensor packed = repack(tensor_of("u8", shape, data), {.to = *to});
+    const Tensor packed = repack(tensor_of("u8", shape, data), {.to = to});
     require(data_of(logical(packed), 1) == data, "a repack can be undone");
     fits = true;
   });

@@ -9,7 +9,8 @@ std::string tag_of(const char* name, size_t rank) {
 }
 
 std::string repacked(const Tensor& tensor, const char* name) {
-  return data_of(repack(tensor, {.to = LayoutName(name).for_rank(tensor.shape.size()).value()}));
+  const Layout layout = LayoutName(name).for_rank(tensor.shape.size()).value();
+  return data_of(repack(tensor, {.to = layout}));
 }
 
 TEST_CASE("every name gives its tag") {

@@ -66,10 +66,9 @@ class Source {
   // be kept, and holds no descriptor open until it is read.
   virtual std::unique_ptr<Source> window(Range range) const = 0;
 
- protected:
+ private:
   virtual PayloadPtr payload_at(Range range, const std::string& tensor) = 0;
 
- private:
   std::string name_;
   int64_t position_ = 0;
 };

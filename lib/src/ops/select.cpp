@@ -62,6 +62,7 @@ void Selection::require_matches() const {
   for (const Pattern& pattern : include_) {
     if (pattern.matched) continue;
     std::vector<std::string> names;
+    names.reserve(pattern.nearest.size());
     for (const auto& [distance, name] : pattern.nearest) names.push_back(quote(name));
     fail(ErrorKind::kUsage, "no tensor matches {}; {}", quote(pattern.text),
          names.empty() ? "the input has no tensors" : "did you mean " + join_choices(names) + "?");
