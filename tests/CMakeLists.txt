@@ -54,6 +54,8 @@ target_link_libraries(unit_tests PRIVATE fuzz_targets hwy::hwy)
 
 add_test_folder(cli)
 add_dependencies(cli_tests tensorctl_cli fault_injector)
+# The longest start first, so that no core waits for them at the end.
+set_tests_properties(cli/limits_test cli/faults_test PROPERTIES COST 1000)
 
 # oneDNN is a reference for the interop tests and a benchmark, and no dependency of the product.
 find_library(DNNL_LIBRARY dnnl)

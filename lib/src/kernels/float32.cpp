@@ -260,8 +260,8 @@ HWY_INLINE V truncate_to_int32(V x, CastCounts& counts) {
   const M lowest = hn::Eq(x, all(kLimit | ~kMagnitude));
   counts.overflowed += count_of(hn::AndNot(lowest, hn::Gt(magnitude, all(kLimit - 1))));
   counts.flushed += count_of(hn::And(hn::Lt(magnitude, all(kOne)), hn::Gt(magnitude, all(0))));
-  // Highway's conversion saturates.
-  return hn::IfThenZeroElse(hn::Gt(magnitude, all(kInfinity)), hn::ConvertTo(kInts, as_float(x)));
+  // Highway's conversion saturates, but its portable target must not be given a NaN.
+  return hn::ConvertTo(kInts, as_float(hn::IfThenZeroElse(hn::Gt(magnitude, all(kInfinity)), x)));
 }
 
 template <typename Code>

@@ -20,7 +20,8 @@ constexpr size_t kMaxPatternBytes = 4096;
 class Budget {
  public:
   void spend() {
-    constexpr std::intptr_t kStackBytes = 4 << 20;  // half of what a thread usually has
+    // A thread usually has 8 MiB. With a sanitizer's larger frames, the longest name takes 5.
+    constexpr std::intptr_t kStackBytes = 6 << 20;
     if (--steps_ > 0 && std::abs(start_ - stack_position()) < kStackBytes) return;
     fail(ErrorKind::kLimit,
          "the regular expression is too costly for this name; use fewer nested groups and repeats");
