@@ -24,7 +24,7 @@ add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/trials.cpp fuzz/seeds.cpp)
 target_link_libraries(fuzz_targets PUBLIC test_builders PRIVATE PkgConfig::tensorctl_zstd)
 tensorctl_compile(fuzz_targets)
 
-add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/mutator.cpp)
 target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
 tensorctl_compile(fuzzer)
 

@@ -4,6 +4,7 @@
 
 #include "core/dtype_table.h"
 #include "core/element_text.h"
+#include "core/fail.h"
 #include "core/shape.h"
 #include "core/strings.h"
 #include "io/spool.h"
@@ -14,6 +15,8 @@ namespace {
 
 // Bounds the text of one block.
 constexpr int64_t kElementsInBlock = 32 << 10;
+// An empty tensor's other extents cost its file nothing, and must not fill a disk.
+constexpr int64_t kMostEmptyArrays = 10'000'000;
 
 // Makes the text of `elements`, the first of which is at the row-major position `first`.
 using BlockText = std::function<std::string(Bytes elements, int64_t first)>;
@@ -50,6 +53,12 @@ void append_json_step(std::string& text, Shape& index, const Shape& shape) {
 // The axes before the first empty one, with [] for each of their items.
 void write_empty_arrays(const Shape& whole, Sink& sink) {
   const Shape shape(whole.begin(), std::find(whole.begin(), whole.end(), 0));
+  if (element_count(shape) > kMostEmptyArrays) {
+    fail(ErrorKind::kLimit,
+         "the shape {} holds nothing, yet takes more than the limit of {} empty arrays in JSON; "
+         "write it as .tensor or npy",
+         to_string(whole), kMostEmptyArrays);
+  }
   Shape index(shape.size());
   std::string text(shape.size(), '[');
   for (int64_t left = element_count(shape); left > 0; --left) {

@@ -201,6 +201,13 @@ TEST_CASE_FIXTURE(Limits, "a strided view of 1 GiB") {
   CHECK(output(capped() + "nonzero x.pt --where ==0 --limit 1 --expand") == "0\n");
 }
 
+TEST_CASE_FIXTURE(Limits, "10 million empty arrays in JSON") {
+  write("x.npy", npy_file("<f4", "(10000000, 0)", ""));
+  CHECK(output(capped() + "convert x.npy --format json | tr -cd ] | wc -c") == "10000001\n");
+  write("x.npy", npy_file("<f4", "(10000001, 0)", ""));
+  refuses(capped() + "convert x.npy -o o.json", {"'x'", "limit of 10000000"});
+}
+
 TEST_CASE_FIXTURE(Limits, "a zstd window of 128 MiB") {
   write("x.npy", npy_file("|u1", "()", "x"));
   output("cat x.npy | zstd --long=27 > edge.zst; cat x.npy | zstd --long=28 > past.zst");

@@ -40,6 +40,9 @@ std::string zstd_frame(const std::string& content) {
   return frame;
 }
 
+// Room in a header for numbers to grow. Seeds with it hold no data, so any extent fits them.
+std::string slack() { return repeated(" ", 64); }
+
 Tensor compressible() { return tensor_of("bf16", {300}, repeated("a?b?c?", 100)); }
 
 }  // namespace
@@ -54,6 +57,8 @@ Seeds tensor_seeds() {
       odd,
       odd + odd,
       zstd_frame(plain),
+      tensor_file(
+          R"("name":"e","dtype":"int4","shape":[2,0,3],"layout":"cBa2b","nbytes":0)" + slack(), ""),
       written({{compressible()}}, "tensor", true),
       short_form(
           R"("dtype":"u8","shape":[1,2,1,2],"layout":"nhwc","device":"mps","name":"n","bits":8)",
@@ -73,19 +78,22 @@ Seeds codec_seeds() {
 
 Seeds npy_seeds() {
   Seeds seeds = each_dtype("npy", {"f32", "bool", "complex64"});
-  seeds.insert(seeds.end(),
-               {seeds[0] + seeds[1], npy_file(">i2", "(2, 3)", counting(0, 12), true),
-                npy_file("<V2", "(2,)", "abcd"), npy_file("<U1", "()", "abcd"),
-                npy_file("<M8[ns]", "(1,)", counting(0, 8)), npy_file("|O", "(1,)", "N."),
-                npy_with_header("{'descr': [('a', '<f4', (2,)), (('t', u'b\\x41'), [('c', "
-                                "'|S1')])], 'fortran_order': False, 'shape': (1L,)}",
-                                counting(0, 9), 3)});
+  seeds.insert(
+      seeds.end(),
+      {seeds[0] + seeds[1], npy_file(">i2", "(2, 3)", counting(0, 12), true),
+       npy_file(">f4", "(2, 0, 3)" + slack(), "", true), npy_file("<S2", "(0,)" + slack(), ""),
+       npy_file("<V2", "(2,)", "abcd"), npy_file("<U1", "()", "abcd"),
+       npy_file("<M8[ns]", "(1,)", counting(0, 8)), npy_file("|O", "(1,)", "N."),
+       npy_with_header("{'descr': [('a', '<f4', (2,)), (('t', u'b\\x41'), [('c', "
+                       "'|S1')])], 'fortran_order': False, 'shape': (1L,)}",
+                       counting(0, 9), 3)});
   return seeds;
 }
 
 Seeds safetensors_seeds() {
   Seeds seeds = each_dtype("safetensors", {"bf16", "e2m1", "float6_e2m3fn"});
   seeds.push_back(written(model(), "safetensors"));
+  seeds.push_back(safetensors_file({{"e", "F4", "[2,0,4]" + slack(), ""}}));
   return seeds;
 }
 

@@ -1,5 +1,5 @@
-// Where fuzzing starts: the output of our own writers, and files built by hand for what they do
-// not write.
+// Where fuzzing starts: the output of our own writers, and files built byte by byte for what they
+// do not write.
 #pragma once
 
 #include <string>

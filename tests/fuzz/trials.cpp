@@ -81,8 +81,25 @@ void require_same(const Bundle& a, const Bundle& b, const std::string& rule) {
   }
 }
 
+// One format a tensor keeps the fuzzer quick. Any change to the tensor may pick another.
+void export_and_read_back(const Tensor& tensor) {
+  constexpr std::array kFormats = {"npy", "npz", "safetensors", "torch", "onnx"};
+  std::string data;
+  if (!accepts([&] { data = test::data_of(logical(tensor), 1); })) return;
+  const size_t choice = std::hash<std::string>()(tensor.name + to_string(tensor.shape) + data);
+  const std::string format = kFormats.at(choice % kFormats.size());
+  std::string file;
+  if (!accepts([&] { file = written({{tensor}}, format); })) return;
+  const std::optional<Bundle> back = read_all(scratch_file("export", file), {.format = format});
+  require(back && back->tensors.size() == 1, "what is written as " + format + " can be read");
+  const Tensor& found = back->tensors[0];
+  require(found.shape == tensor.shape && found.dtype == tensor.dtype &&
+              test::data_of(logical(found), 1) == data,
+          "what is written as " + format + " comes back");
+}
+
 void use(const Bundle& bundle) {
-  for (const Tensor& tensor : bundle.tensors) accepts([&] { test::data_of(logical(tensor), 1); });
+  for (const Tensor& tensor : bundle.tensors) export_and_read_back(tensor);
   statistics(bundle.tensors, {[](size_t, const Statistics&) {}, [](size_t, const Error&) {}},
              {.threads = 1});
   std::string copy;

@@ -28,8 +28,7 @@ class Sandbox {
   std::string files() const;
 
   // With bash and pipefail. $SOURCE is the project's folder and $BIN the binary's. `cap_memory KIB`
-  // is
-  // `ulimit -d`, except under a sanitizer, whose shadow memory would count.
+  // is `ulimit -d`, except under a sanitizer, whose shadow memory would count.
   Result run(const std::string& script) const;
   // With all three standard streams on one terminal; all that it showed is in `out`.
   Result run_on_terminal(const std::string& script) const;

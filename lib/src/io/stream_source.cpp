@@ -106,6 +106,12 @@ class Stream {
   }
 
   void pass(int64_t target, Sink* keep, const Slots& slots = {}) {
+    if (keep == nullptr && !slots.fill) {
+      // Headers end here, having been peeked at, and need no scratch memory.
+      const auto peeked = std::clamp<int64_t>(target - consumed_, 0, buffer_.size() - used_);
+      used_ += peeked;
+      consumed_ += peeked;
+    }
     Workspace scratch;
     while (consumed_ < target) {
       scratch.reset();
