@@ -5,7 +5,7 @@ option(TENSORCTL_BUILD_CLI "Build the command-line tool" ${PROJECT_IS_TOP_LEVEL}
 option(TENSORCTL_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORCTL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORCTL_WERROR "Treat compiler warnings as errors" OFF)
-option(TENSORCTL_UNITY "Compile each folder as one file, which halves a full build" ON)
+option(TENSORCTL_UNITY "Compile each folder as one file, for a quicker full build" ON)
 set(TENSORCTL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=: address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -32,7 +32,9 @@ bool run_codec(const std::string& input) {
   try {
     data_of(load(scratch_file("x.tensor", file)).tensors.at(0), 1);
   } catch (const Error& error) {
-    if (const size_t at = error.cause().find("data gives "); at != std::string::npos) {
+    // Other errors may quote those words from the input.
+    if (error.cause().starts_with("checksum mismatch")) {
+      const size_t at = error.cause().find("data gives ");
       const auto crc =
           static_cast<std::uint32_t>(std::stoul(error.cause().substr(at + 11), nullptr, 16));
       file.replace(header.size() + chunks.size(), 4, test::u32({crc}));
