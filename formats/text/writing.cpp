@@ -91,7 +91,8 @@ void write_table(const Tensor& tensor, char separator, const Writing& writing) {
 
 void write_json_array(const Tensor& tensor, const Writing& writing) {
   const int64_t count = element_count(tensor.shape);
-  if (count == 0) return write_empty_arrays(tensor.shape, writing.sink);
+  if (count == 0)
+    return concerning(tensor, [&] { write_empty_arrays(tensor.shape, writing.sink); });
   const ElementText format(tensor.dtype, count);
   const size_t width = tensor.dtype.row().width();
   write_blocks(tensor, writing, [&](Bytes elements, int64_t first) {

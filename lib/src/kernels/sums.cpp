@@ -47,7 +47,7 @@ struct Sum {
     for (size_t i = 0; i < kCount; i += kLanes) hn::StoreU(parts[i / kLanes], kDoubles, &lanes[i]);
     return std::accumulate(lanes.begin(), lanes.end(), 0.0);
   }
-  std::array<V, kCount / kLanes> parts;
+  std::array<V, kCount / kLanes> parts = {};
 };
 
 HWY_INLINE std::array<double, kLanes> lanes_of(V v) {

@@ -69,7 +69,7 @@ template <class D>
 HWY_INLINE void transpose_tile(D d, const uint8_t* from, int64_t from_stride, uint8_t* to,
                                int64_t to_stride, int64_t columns) {
   constexpr int kSide = 16 / sizeof(hn::TFromD<D>);
-  Square<D> v;
+  Square<D> v = {};
 #pragma GCC unroll 16
   for (int k = 0; k < kSide; ++k) {
     v[k] = load_blocks(d, from + k * from_stride, kSide * from_stride);
@@ -157,7 +157,7 @@ void transpose_low(D d, const Transpose& s, const uint8_t* from, uint8_t* to) {
   const int64_t last = shape.rows * kWidth - kMove;
   for (int64_t left = 0; left < shape.columns; left += kLanes<D>) {
     const int64_t column = std::min(left, shape.columns - kLanes<D>);
-    Square<D> v;
+    Square<D> v = {};
 #pragma GCC unroll 16
     for (int64_t k = 0; k < kSide; ++k) {
       v[k] =
