@@ -25,7 +25,10 @@ Bytes encode_chunk(const Codec& codec, int level, Bytes chunk, Workspace& worksp
     for (int k = 0; k < codec.planes; ++k) planes[k] = workspace.take(size).data();
     split_planes(chunk.data(), size, codec.rotate, std::span(planes).first(codec.planes));
   }
-  const MutableBytes out = workspace.take(codec.lengths_size() + std::ssize(chunk));
+  // The planes start on a cache line. On AMD's CPUs, memcpy is several times slower to a place that
+  // is a few bytes further into its page than the source.
+  const MutableBytes out =
+      workspace.take(kCacheLine + std::ssize(chunk)).subspan(kCacheLine - codec.lengths_size());
   int64_t end = codec.lengths_size();
   for (int k = 0; k < codec.planes; ++k) {
     const int64_t length =
