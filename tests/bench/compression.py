@@ -21,6 +21,12 @@ def size(path):
     return Path(path).stat().st_size
 
 
+def warm_free_memory():
+    """A virtual machine may give its host the memory that lies free for a few seconds, as it does
+    during these long runs. Whoever writes a large file next would pay to get it back."""
+    seconds("dd if=/dev/zero of=warm bs=4M count=256 status=none && rm warm")
+
+
 def zipnn_figures(source, dtype):
     """Its size, and for each direction the seconds from file to file and of its call alone."""
     coder = ZipNN(input_format="byte", bytearray_dtype=dtype, threads=THREADS)
@@ -29,6 +35,7 @@ def zipnn_figures(source, dtype):
         wholes, calls = [], []
         for _ in range(RUNS):
             Path(written).unlink(missing_ok=True)
+            warm_free_memory()
             start = time.perf_counter()
             data = Path(read).read_bytes()
             called = time.perf_counter()
@@ -62,6 +69,7 @@ def weights():
             f"zstd -q -3 -T{THREADS} w.safetensors -o w.zst",
             "w.zst",
             RUNS,
+            warm_free_memory,
         )
         seconds(f"zstd -q -3 -T{THREADS} w.safetensors -o w.zst")
         unpacking = compare(
@@ -70,6 +78,7 @@ def weights():
             "zstd -q -d w.zst -o unzipped",
             "unzipped",
             RUNS,
+            warm_free_memory,
         )
         assert filecmp.cmp("w.safetensors", "back", shallow=False)
         theirs, *times = zipnn_figures("w.safetensors", dtype)
@@ -149,6 +158,7 @@ def main():
         "cp --reflink=never k.npy copy",
         "copy",
         RUNS,
+        warm_free_memory,
     )
     print(f"\nCompressing 512 MiB of noise takes {ours / theirs:.2f} of the time of `cp`.")
 

@@ -26,19 +26,21 @@ def seconds(command, output=None):
     return time.perf_counter() - start
 
 
-def compare(command, output, baseline, baseline_output, runs):
+def compare(command, output, baseline, baseline_output, runs, prepare=lambda: None):
     """Median seconds of each, alternating, after one round that warms the cache.
 
     The baseline is a shell line, or a function that returns the seconds it took. Each starts with
-    the other's output gone, so that both get the same free memory.
+    the other's output gone, so that both get the same free memory, and after `prepare`.
     """
     ours, theirs = [], []
     for _ in range(runs + 1):
         if output:
             remove(output)
+        prepare()
         theirs.append(baseline() if callable(baseline) else seconds(baseline, baseline_output))
         if baseline_output:
             remove(baseline_output)
+        prepare()
         ours.append(seconds(command))
     return statistics.median(ours[1:]), statistics.median(theirs[1:])
 
