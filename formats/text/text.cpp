@@ -1,5 +1,7 @@
 #include "text/text.h"
 
+#include <algorithm>
+
 #include "core/dtype_table.h"
 #include "core/fail.h"
 #include "core/shape.h"
@@ -61,6 +63,19 @@ void check_is_table(const Tensor& tensor) {
        to_string(tensor.shape), tensor.shape.back());
 }
 
+// An empty tensor's other extents cost its file nothing, and must not fill a disk.
+void check_empty_arrays(const Tensor& tensor) {
+  constexpr int64_t kMostEmptyArrays = 10'000'000;
+  const Shape& shape = tensor.shape;
+  const auto empty = std::find(shape.begin(), shape.end(), 0);
+  if (empty == shape.end() || element_count(Shape(shape.begin(), empty)) <= kMostEmptyArrays)
+    return;
+  fail(ErrorKind::kLimit,
+       "the shape {} holds nothing, yet takes more than the limit of {} empty arrays in JSON; "
+       "write it as .tensor or npy",
+       to_string(shape), kMostEmptyArrays);
+}
+
 }  // namespace
 
 const Format kCsvFormat = {
@@ -92,6 +107,7 @@ const Format kJsonFormat = {
     .read = read<parse_json_array>,
     .write = write_json,
     .holds = holds,
+    .check = check_empty_arrays,
     .is_text = true,
 };
 

@@ -4,7 +4,6 @@
 
 #include "core/dtype_table.h"
 #include "core/element_text.h"
-#include "core/fail.h"
 #include "core/shape.h"
 #include "core/strings.h"
 #include "io/spool.h"
@@ -15,8 +14,6 @@ namespace {
 
 // Bounds the text of one block.
 constexpr int64_t kElementsInBlock = 32 << 10;
-// An empty tensor's other extents cost its file nothing, and must not fill a disk.
-constexpr int64_t kMostEmptyArrays = 10'000'000;
 
 // Makes the text of `elements`, the first of which is at the row-major position `first`.
 using BlockText = std::function<std::string(Bytes elements, int64_t first)>;
@@ -53,12 +50,6 @@ void append_json_step(std::string& text, Shape& index, const Shape& shape) {
 // The axes before the first empty one, with [] for each of their items.
 void write_empty_arrays(const Shape& whole, Sink& sink) {
   const Shape shape(whole.begin(), std::find(whole.begin(), whole.end(), 0));
-  if (element_count(shape) > kMostEmptyArrays) {
-    fail(ErrorKind::kLimit,
-         "the shape {} holds nothing, yet takes more than the limit of {} empty arrays in JSON; "
-         "write it as .tensor or npy",
-         to_string(whole), kMostEmptyArrays);
-  }
   Shape index(shape.size());
   std::string text(shape.size(), '[');
   for (int64_t left = element_count(shape); left > 0; --left) {
@@ -91,8 +82,7 @@ void write_table(const Tensor& tensor, char separator, const Writing& writing) {
 
 void write_json_array(const Tensor& tensor, const Writing& writing) {
   const int64_t count = element_count(tensor.shape);
-  if (count == 0)
-    return concerning(tensor, [&] { write_empty_arrays(tensor.shape, writing.sink); });
+  if (count == 0) return write_empty_arrays(tensor.shape, writing.sink);
   const ElementText format(tensor.dtype, count);
   const size_t width = tensor.dtype.row().width();
   write_blocks(tensor, writing, [&](Bytes elements, int64_t first) {

@@ -206,6 +206,7 @@ TEST_CASE_FIXTURE(Limits, "10 million empty arrays in JSON") {
   CHECK(output(capped() + "convert x.npy --format json | tr -cd ] | wc -c") == "10000001\n");
   write("x.npy", npy_file("<f4", "(10000001, 0)", ""));
   refuses(capped() + "convert x.npy -o o.json", {"'x'", "limit of 10000000"});
+  refuses(capped() + "convert x.npy -o o.json --dry-run", {"'x'", "limit of 10000000"});
 }
 
 TEST_CASE_FIXTURE(Limits, "a zstd window of 128 MiB") {
