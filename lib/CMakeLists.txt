@@ -19,6 +19,10 @@ target_compile_options(tensorctl PRIVATE -ffp-contract=off)
 set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;$<$<NOT:$<CONFIG:Debug>>:-O3>")
 
+if(TENSORCTL_SANITIZE)
+  target_compile_definitions(tensorctl PRIVATE TENSORCTL_LARGE_FRAMES)
+endif()
+
 # So that it can be linked into a shared library, such as a Python module, and be no slower for it.
 set_target_properties(tensorctl PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(tensorctl PRIVATE -fno-semantic-interposition)

@@ -15,13 +15,19 @@ namespace {
 // The pattern's parser recurses too.
 constexpr size_t kMaxPatternBytes = 4096;
 
+// Half of what a thread usually has. With a sanitizer's larger frames, the longest name takes 5
+// MiB.
+#ifdef TENSORCTL_LARGE_FRAMES
+constexpr std::intptr_t kStackBytes = 6 << 20;
+#else
+constexpr std::intptr_t kStackBytes = 4 << 20;
+#endif
+
 // The matcher recurses for every byte, and may backtrack for ever. It has no limits of its own, but
 // at each step it compares its position with the end, and there they can be applied.
 class Budget {
  public:
   void spend() {
-    // A thread usually has 8 MiB. With a sanitizer's larger frames, the longest name takes 5.
-    constexpr std::intptr_t kStackBytes = 6 << 20;
     if (--steps_ > 0 && std::abs(start_ - stack_position()) < kStackBytes) return;
     fail(ErrorKind::kLimit,
          "the regular expression is too costly for this name; use fewer nested groups and repeats");
