@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "tensorctl/error.h"
 
 namespace tensorctl::cmd {
@@ -30,7 +28,7 @@ OptionGroup cast_options() {
 }
 
 Casting::Casting(const Arguments& arguments)
-    : rules_{arguments.values("--keep"), arguments.has("--cast-all")}, idle_keeps_(rules_.keep) {
+    : rules_{arguments.values("--keep"), arguments.has("--cast-all")}, keeps_(rules_.keep) {
   const auto policy = arguments.choice(overflow_option());
   options_ = {static_cast<Overflow>(policy.value_or(0)), std::make_shared<CastTally>()};
   if (const auto name = arguments.value("--dtype")) to_ = parse_dtype(*name);
@@ -44,7 +42,7 @@ void Casting::apply(Batch& batch, const Inputs& inputs) {
     tensors.insert(tensors.end(), part.bundle.tensors.begin(), part.bundle.tensors.end());
   }
   if (tensors.empty()) return;
-  rules_.scaled = inputs.scaled();
+  rules_.quantization = inputs.quantization();
   const std::vector<CastChoice> choices = choose_casts(tensors, *to_, rules_);
   auto choice = choices.begin();
   for (Part& part : batch) {
@@ -54,14 +52,12 @@ void Casting::apply(Batch& batch, const Inputs& inputs) {
     }
   }
   if (first_file_.empty()) first_file_ = tensors[0].origin().file;
-  std::erase_if(idle_keeps_, [&](const std::string& keep) {
-    return std::any_of(tensors.begin(), tensors.end(),
-                       [&](const Tensor& t) { return name_matches(keep, t.name); });
-  });
+  for (const Tensor& tensor : tensors) keeps_.match(tensor.name);
 }
 
 void Casting::judge() const {
-  if (counts_[static_cast<size_t>(CastChoice::kCast)] > 0 || describe_left().empty()) return;
+  const auto any = [&](CastChoice choice) { return counts_.at(static_cast<size_t>(choice)) > 0; };
+  if (any(CastChoice::kCast) || any(CastChoice::kQuantized) || describe_left().empty()) return;
   throw Error(
       ErrorKind::kUsage,
       fmt::format("--dtype {} applies to no tensor, for it leaves {}; narrow --keep, choose "
@@ -79,6 +75,7 @@ std::string Casting::describe_left() const {
   add(CastChoice::kOtherKind, "tensor", " of a kind other than float");
   add(CastChoice::kScalar, "scalar", "");
   add(CastChoice::kKept, "tensor", " named by --keep");
+  add(CastChoice::kQuantized, "tensor", " of quantized codes or scales (see --dequantize)");
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
@@ -87,7 +84,7 @@ void Casting::write_notes(Console& console) const {
   if (const std::string left = describe_left(); !left.empty()) {
     console.note(fmt::format("not cast to {}: {}", to_->name(), left));
   }
-  for (const std::string& keep : idle_keeps_) {
+  for (const std::string& keep : keeps_.unmatched()) {
     console.note(fmt::format("--keep '{}' matches no tensor", keep));
   }
   std::vector<std::string> losses;

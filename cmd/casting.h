@@ -29,8 +29,8 @@ class Casting {
   CastRules rules_;
   CastOptions options_;
   std::string first_file_;
-  std::vector<std::string> idle_keeps_;   // the --keep patterns that have matched nothing yet
-  std::array<std::int64_t, 4> counts_{};  // for each CastChoice
+  NamePatterns keeps_;
+  std::array<std::int64_t, 5> counts_{};  // for each CastChoice
 };
 
 }  // namespace tensorctl::cmd

@@ -8,6 +8,7 @@
 #include "registry.h"
 #include "report.h"
 #include "tensorctl/measure.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
@@ -69,6 +70,11 @@ class Checker {
   void judge(const Tensor& tensor, const Soundness& result) {
     unjudged_ += result.has_values ? 0 : 1;
     if (result.nan.count + result.inf.count == 0 || arguments_.has("--allow-nonfinite")) return;
+    if (result.nan.count == 0 && is_bookkeeping(tensor)) {
+      return console_.note(printable(fmt::format(
+          "{}: '{}' is infinite, which is usual for a trainer's record of its best score",
+          tensor.origin().file, tensor.name)));
+    }
     std::string text;
     JsonObject details;
     const auto describe = [&](const std::string& key, std::string_view noun,
@@ -111,11 +117,11 @@ class Checker {
 
 int run_check(const Arguments& arguments, Console& console) {
   Checker checker(arguments, console);
-  Inputs inputs(arguments, console,
-                {.carry_on = true,
-                 .values = true,
-                 .verify_storages = true,
-                 .on_error = [&](const Error& error) { checker.on_open_error(error); }});
+  Inputs inputs(
+      arguments, console,
+      {.carry_on = true, .values = true, .audits = true, .on_error = [&](const Error& error) {
+         checker.on_open_error(error);
+       }});
   inputs.for_each_batch([&](Batch& batch) {
     for (const Part& part : batch) checker.check(part);
   });

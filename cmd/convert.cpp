@@ -1,5 +1,4 @@
 #include "casting.h"
-#include "dequantizing.h"
 #include "editing.h"
 #include "model_options.h"
 #include "outputs.h"
@@ -14,11 +13,10 @@ int run_convert(const Arguments& arguments, Console& console) {
   std::optional<ModelFolderOptions> model_folder = model_folder_options(arguments);
   std::optional<Device> device;
   if (const auto text = arguments.value("--device")) device = parse_device(*text);
-  Dequantizing dequantizing(arguments, console);
-  Inputs inputs(arguments, console, dequantizing.policy());
+  Inputs inputs(arguments, console,
+                {.finds_quantization = arguments.has("--dtype"), .notes_layout = true});
   if (model_folder) model_folder->sources = inputs.paths();
   const auto convert = [&](Batch& batch) {
-    dequantizing.apply(batch, inputs.slice());
     for (Part& part : batch) {
       for (Tensor& tensor : part.bundle.tensors) {
         tensor = part.writer->arranged(tensor);
@@ -31,7 +29,6 @@ int run_convert(const Arguments& arguments, Console& console) {
   write_outputs(arguments, console, inputs, {convert, [&] { casting.judge(); }, label},
                 model_folder);
   editing.write_notes();
-  dequantizing.write_notes();
   casting.write_notes(console);
   return kDone;
 }
@@ -46,8 +43,8 @@ Command convert_command() {
       {{"Labels", {{"--device", "DEVICE", "Label the tensors with it: cpu, cuda:1 ..."}}},
        editing_options(),
        cast_options(),
-       dequantize_options(),
        output_options(),
+       {"Output", {{"--nested", "", "Keep a .pt of one bare tensor bare"}}},
        model_options(),
        input_options()},
       {"tensorctl convert model.safetensors --dtype bf16 -o model-bf16.safetensors",

@@ -72,10 +72,21 @@ void Destination::print_file(const std::string& path, const std::vector<Tensor>&
   }
 }
 
-const FormatSummary& summary_of(const Writer& writer) {
+const FormatSummary& summary_of(const std::string& format) {
   static const std::vector<FormatSummary> formats = list_formats();
+  const std::string extension = path_for_format("", format);
   return *std::find_if(formats.begin(), formats.end(),
-                       [&](const FormatSummary& format) { return format.name == writer.format(); });
+                       [&](const FormatSummary& one) { return one.extensions[0] == extension; });
+}
+
+void note_losses(const Part& part, const std::string& path, Console& console) {
+  if ((part.left_out.empty() && !part.is_sliced) || !would_replace(path, part.file->path)) return;
+  if (part.is_sliced) console.note(printable(path) + " now has only the slices of its tensors");
+  if (part.left_out.empty()) return;
+  console.note(
+      printable(fmt::format("{} no longer has the {} that the selection left out, such as '{}'; to "
+                            "cast only some tensors, use --keep",
+                            path, counted(std::ssize(part.left_out), "tensor"), part.left_out[0])));
 }
 
 void print_index_plan(const std::string& path, Console& console) {

@@ -49,8 +49,11 @@ class Destination {
   bool begun_ = false;
 };
 
-// What the writer's format can hold.
-const FormatSummary& summary_of(const Writer& writer);
+// What a format can hold. It is named as for --format.
+const FormatSummary& summary_of(const std::string& format);
+
+// If `path` replaces the part's own file: says what that file will no longer have.
+void note_losses(const Part& part, const std::string& path, Console& console);
 
 // The line of a --dry-run for a shard index.
 void print_index_plan(const std::string& path, Console& console);

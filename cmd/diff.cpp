@@ -77,10 +77,12 @@ std::string json_line(const DiffRow& row) {
   const Difference& found = row.difference;
   object.json("mismatches", row.was_compared() ? std::to_string(found.mismatches) : "null")
       .json("first_index", found.mismatches > 0 ? to_string(found.first_index) : "null");
-  for (const auto& [key, value] :
-       {std::pair("max_abs", found.max_abs), {"rmse", found.rmse}, {"cosine", found.cosine}}) {
-    row.was_compared() ? object.real(key, value) : object.json(key, "null");
-  }
+  const auto add = [&](std::string_view key, double value, bool has_one) {
+    has_one ? object.real(key, value) : object.json(key, "null");
+  };
+  add("max_abs", found.max_abs, row.was_compared());
+  add("rmse", found.rmse, row.was_compared());
+  add("cosine", found.cosine, row.was_compared() && !found.has_unmatched_nonfinite);
   return object.line();
 }
 

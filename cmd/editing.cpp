@@ -97,7 +97,7 @@ void Editing::rename(std::vector<Tensor>& tensors, FormerNames& former) {
 }
 
 void Editing::set_metadata(Part& part, const std::string& output) {
-  if (!summary_of(*part.writer).keeps_metadata) {
+  if (!summary_of(part.writer->format()).keeps_metadata) {
     throw Error(ErrorKind::kUnsupported,
                 fmt::format("{} has no metadata; leave out --set-metadata, or write .safetensors "
                             "or .tensor",

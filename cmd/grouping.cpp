@@ -90,16 +90,17 @@ std::string value_of(const Tensor& tensor, GroupKey key) {
 
 TensorList match_companions(const std::vector<Tensor>& tensors, SideInput list) {
   if (list.has_glob) {
-    if (list.tensors.size() == tensors.size()) return {list.tensors.begin(), list.tensors.end()};
+    if (list.bundle.tensors.size() == tensors.size())
+      return {list.bundle.tensors.begin(), list.bundle.tensors.end()};
     throw Error(
         ErrorKind::kUsage,
         fmt::format("the glob picks {}, but the first list has {}; matched by position, the "
                     "lengths must agree",
-                    counted(std::ssize(list.tensors), "tensor"), tensors.size()),
+                    counted(std::ssize(list.bundle.tensors), "tensor"), tensors.size()),
         list.path);
   }
   std::unordered_map<std::string_view, const Tensor*> by_name;
-  for (const Tensor& tensor : list.tensors) by_name.emplace(tensor.name, &tensor);
+  for (const Tensor& tensor : list.bundle.tensors) by_name.emplace(tensor.name, &tensor);
   TensorList matched(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (const auto found = by_name.find(tensors[i].name); found != by_name.end()) {

@@ -47,6 +47,8 @@ OptionGroup input_options() {
           {{"-t,--tensor", "GLOB", "Take only these tensors (repeatable)", true},
            {"--exclude", "GLOB", "Leave these tensors out (repeatable)", true},
            {"--slice", "INDEX", "Slice as NumPy does: '0,:,2:10:2'"},
+           {"--dequantize", "", "Decode quantized tensors, giving float32"},
+           {"--block-size", "SHAPE", "What shares a float8 scale (default: config.json)"},
            {"--files-from", "LIST", "Read the inputs' paths from a file, or from -", true},
            {"-0,--null", "", "Paths in lists end with NUL, not newline"},
            {"--in-format", "FORMAT", "Default: told from the content and the name"},
@@ -72,6 +74,15 @@ ReadOptions read_options(const Arguments& arguments) {
     options.endian = static_cast<Endian>(*endian);
   }
   return options;
+}
+
+std::optional<DequantizeOptions> dequantize_options(const Arguments& arguments) {
+  const std::optional<std::string> block = arguments.value("--block-size");
+  if (arguments.has("--dequantize")) {
+    return DequantizeOptions{block ? std::optional(parse_shape(*block)) : std::nullopt};
+  }
+  if (block) fail_usage("--block-size goes with --dequantize; give that too");
+  return {};
 }
 
 std::vector<std::string> input_paths(const Arguments& arguments) {

@@ -1,8 +1,12 @@
 #include "inputs.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <unordered_set>
 
 #include "tensorctl/error.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
@@ -30,8 +34,12 @@ Inputs::Inputs(const Arguments& arguments, Console& console, const Policy& polic
       slice_(parse_slice(arguments.value("--slice").value_or(""))),
       paths_(input_paths(arguments)) {
   options_.default_shape = policy.default_shape;
-  options_.headers_only = policy.headers_only;
-  options_.verify_storages = policy.verify_storages;
+  if (const auto options = dequantize_options(arguments)) {
+    dequantizer_.emplace(*options, console.context());
+    policy_.headers_only = false;
+  }
+  options_.headers_only = policy_.headers_only;
+  options_.verify_storages = options_.notes_unread_files = options_.keeps_leftovers = policy.audits;
   find_files();
 }
 
@@ -67,19 +75,61 @@ void Inputs::attempt(const InputFile* file, const std::function<void()>& step) {
 }
 
 Part Inputs::select(const InputFile& file, std::string format, Bundle bundle) {
-  scaled_.merge(scaled_names(bundle.tensors));
-  if (policy_.on_read) policy_.on_read(bundle.tensors);
+  if (policy_.finds_quantization || policy_.notes_codes) quantization_.collect(bundle.tensors);
+  if (dequantizer_) dequantizer_->collect(bundle);
   seen_ += bundle.tensors.size();
-  selection_.filter(bundle.tensors);
+  std::vector<std::string> left_out = selection_.take_out(bundle.tensors);
   selected_ += bundle.tensors.size();
-  if (policy_.slice && !slice_.empty()) {
+  if (policy_.notes_layout && !slice_.empty()) note_layout(bundle.tensors);
+  if (policy_.slice && !slice_.empty() && !dequantizer_) {
     for (Tensor& tensor : bundle.tensors) {
       tensor = policy_.headers_only ? sliced_description(tensor, slice_)
                : policy_.values     ? with_values(tensor, slice_)
                                     : repack(tensor, {.slice = slice_});
     }
   }
-  return {&file, operands_[&file - files_.data()], std::move(format), std::move(bundle)};
+  return {.file = &file,
+          .operand = operands_[&file - files_.data()],
+          .format = std::move(format),
+          .bundle = std::move(bundle),
+          .left_out = std::move(left_out),
+          .is_sliced = !slice_.empty()};
+}
+
+void Inputs::dequantize(Batch& batch) {
+  Batch parts = std::exchange(batch, {});
+  std::vector<Bundle*> bundles;
+  for (Part& part : parts) bundles.push_back(&part.bundle);
+  attempt(files_.empty() ? nullptr : &files_.back(), [&] {
+    dequantizer_->apply(bundles, policy_.slice ? slice_ : Slice{});
+    batch = std::move(parts);
+    if (pipe_ && pipe_->may_continue()) return;
+    dequantizer_->finish();
+    if (dequantizer_->decoded() == 0) console_.note("--dequantize found no quantized tensor");
+  });
+}
+
+void Inputs::note_layout(const std::vector<Tensor>& tensors) {
+  for (const Tensor& tensor : tensors) {
+    if (tensor.layout.is_row_major() || tensor.layout_is_incidental) continue;
+    policy_.notes_layout = false;
+    return console_.note(
+        fmt::format("a slice is row-major, so tensors such as '{0}' lose their layout {1}; 'repack "
+                    "--slice ... --to {1}' keeps it",
+                    printable(tensor.name), tensor.layout.tag()));
+  }
+}
+
+void Inputs::note_codes(const Batch& batch) {
+  for (const Part& part : batch) {
+    for (const Tensor& tensor : part.bundle.tensors) {
+      if (quantization_.role_of(tensor).kind != QuantizedRole::Kind::kCodes) continue;
+      policy_.notes_codes = false;
+      return console_.note(
+          "tensors such as '" + printable(tensor.name) +
+          "' are quantized, so these are stored codes; for values, pass --dequantize");
+    }
+  }
 }
 
 // A pattern may yet match in a later part of a pipe, so this waits until none can come.
@@ -117,6 +167,8 @@ Batch Inputs::next_batch() {
     });
   }
   check_selection();
+  if (dequantizer_) dequantize(batch);
+  if (policy_.notes_codes) note_codes(batch);
   return batch;
 }
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <set>
-#include <unordered_set>
 
 #include "console.h"
 #include "input_options.h"
@@ -18,9 +16,10 @@ struct Part {
   size_t operand = 0;  // the files of one folder or index share it
   std::string format;
   Bundle bundle;
-  bool is_pipe = false;            // more may follow
-  Writer* writer = nullptr;        // where it will go, in commands that write tensors
-  std::set<std::string> borrowed;  // other files that its tensors now read, such as for a scale
+  bool is_pipe = false;               // more may follow
+  Writer* writer = nullptr;           // where it will go, in commands that write tensors
+  std::vector<std::string> left_out;  // the names that selection removed
+  bool is_sliced = false;
 };
 using Batch = std::vector<Part>;
 
@@ -32,11 +31,12 @@ class Inputs {
     bool headers_only = false;
     bool values = false;  // --slice may cut through ggml blocks, which it then decodes
     std::optional<Shape> default_shape;
-    bool verify_storages = false;
+    bool audits = false;  // leave nothing unverified or unsaid, as check does
     // Takes the errors of `carry_on`, in place of the console.
     std::function<void(const Error& error)> on_error;
-    // Sees each part's tensors before any selection.
-    std::function<void(const std::vector<Tensor>& tensors)> on_read;
+    bool finds_quantization = false;  // for quantization()
+    bool notes_codes = false;         // the command would show codes as if they were values
+    bool notes_layout = false;        // the command keeps layouts, but for what --slice does
   };
 
   Inputs(const Arguments& arguments, Console& console, const Policy& policy);
@@ -58,12 +58,15 @@ class Inputs {
   size_t failures() const { return failures_; }
   const Slice& slice() const { return slice_; }
   // Among all the tensors seen, selected or not.
-  const std::unordered_set<std::string>& scaled() const { return scaled_; }
+  const Quantization& quantization() const { return quantization_; }
 
  private:
   void find_files();
   Batch next_batch();
   Part select(const InputFile& file, std::string format, Bundle bundle);
+  void dequantize(Batch& batch);
+  void note_codes(const Batch& batch);
+  void note_layout(const std::vector<Tensor>& tensors);
   void check_selection();
 
   Console& console_;
@@ -74,7 +77,8 @@ class Inputs {
   Selection selection_;
   Slice slice_;
   std::vector<std::string> paths_;
-  std::unordered_set<std::string> scaled_;
+  Quantization quantization_;
+  std::optional<Dequantizer> dequantizer_;
   std::optional<Input> pipe_;  // the rest of the last file
   bool opened_ = false;
   bool checked_ = false;

@@ -19,6 +19,16 @@ struct Row {
   const Statistics* statistics;  // may be null
 };
 
+std::string piece_json(const RankPiece& piece) {
+  std::string placements;
+  for (const std::string& one : piece.placements)
+    placements += (placements.empty() ? "" : ",") + json_string(one);
+  return JsonObject()
+      .json("global_shape", piece.global_shape ? to_string(*piece.global_shape) : "null")
+      .json("placements", "[" + placements + "]")
+      .str();
+}
+
 std::string json_line(const Tensor& tensor, const std::optional<Statistics>& statistics) {
   const Origin& origin = tensor.origin();
   const std::optional<Shape> steps = strides(tensor.shape, tensor.layout);
@@ -34,6 +44,7 @@ std::string json_line(const Tensor& tensor, const std::optional<Statistics>& sta
   if (origin.stored_bytes) object.number("stored", *origin.stored_bytes);
   if (origin.alias_of) object.text("alias_of", *origin.alias_of);
   if (!origin.unreadable.empty()) object.text("unreadable", origin.unreadable);
+  if (origin.piece) object.json("shard", piece_json(*origin.piece));
   if (statistics) object.json("stats", stats_json(*statistics, tensor.dtype));
   return object.line();
 }
@@ -51,6 +62,10 @@ std::string remark_on(const Tensor& tensor) {
   }
   if (!origin.codec.empty()) return origin.codec;
   if (!origin.unreadable.empty()) return "unreadable: " + origin.unreadable;
+  if (origin.piece) {
+    const std::optional<Shape>& whole = origin.piece->global_shape;
+    return whole ? "a piece of " + to_string(*whole) : "a piece";
+  }
   return origin.alias_of ? "alias of " + *origin.alias_of : "";
 }
 
@@ -123,7 +138,7 @@ std::string shown_value(const MetadataEntry& entry) {
   constexpr size_t kLongestList = 200;
   if (!entry.is_json || entry.value.size() <= kLongestList) return entry.value;
   return fmt::format("{} ... ({}; --json shows all)",
-                     entry.value.substr(0, std::min<size_t>(entry.value.rfind(',', 60), 60)),
+                     first_bytes(entry.value, std::min<size_t>(entry.value.rfind(',', 60), 60)),
                      human_bytes(std::ssize(entry.value)));
 }
 
@@ -166,7 +181,8 @@ int run_inspect(const Arguments& arguments, Console& console) {
   arguments.forbid_with("--stats", {"--metadata"});
   const bool json = arguments.has("--json");
   const bool stats = arguments.has("--stats");
-  Inputs inputs(arguments, console, {.carry_on = true, .headers_only = !stats, .values = stats});
+  Inputs inputs(arguments, console,
+                {.carry_on = true, .headers_only = !stats, .values = stats, .notes_codes = stats});
   Batch parts;
   Measured measured;
   inputs.for_each_batch([&](Batch& batch) {

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <new>
 
@@ -14,6 +15,9 @@ namespace tensorctl::cmd {
 namespace {
 
 void on_signal(int number) {
+  // Several threads can meet a signal at once. The first ends the process, and the rest wait.
+  static std::atomic_flag ending;
+  while (ending.test_and_set()) pause();
   remove_unfinished_outputs();
   if (number == SIGBUS) {
     constexpr std::string_view kMessage =
@@ -23,16 +27,25 @@ void on_signal(int number) {
     _exit(kTrouble);
   }
   std::signal(number, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
   std::raise(number);
 }
 
 void handle_signals() {
+  struct sigaction action {};
+  action.sa_handler = on_signal;
+  sigfillset(&action.sa_mask);  // a handler within a handler would wait for ever
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
     // A signal that the parent ignores, as nohup does, stays ignored.
-    if (std::signal(number, on_signal) == SIG_IGN) std::signal(number, SIG_IGN);
+    struct sigaction before {};
+    sigaction(number, nullptr, &before);
+    if (before.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);
   }
-  std::signal(SIGPIPE, on_signal);
-  std::signal(SIGBUS, on_signal);
+  sigaction(SIGPIPE, &action, nullptr);
+  sigaction(SIGBUS, &action, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // the write then fails, with a message
 }
 

@@ -11,10 +11,10 @@ namespace {
 Tensor load_mask(const Arguments& arguments, Console& console) {
   SideInput mask =
       load_side_input(arguments.operands[1], console, {.expand = arguments.has("--expand")});
-  if (mask.tensors.size() == 1) return std::move(mask.tensors[0]);
+  if (mask.bundle.tensors.size() == 1) return std::move(mask.bundle.tensors[0]);
   throw Error(ErrorKind::kUsage,
               fmt::format("the mask must be one tensor, but there are {}; choose it as '{}::NAME'",
-                          mask.tensors.size(), mask.path),
+                          mask.bundle.tensors.size(), mask.path),
               mask.path);
 }
 

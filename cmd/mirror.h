@@ -12,15 +12,32 @@ class Mirror {
  public:
   Mirror(std::string folder, WriteOptions options, Console& console);
 
-  // Each output of a batch is checked before any is written.
+  // Those that selection has emptied get no output, unless a set of shards would lack them.
+  void drop_empty_parts(Batch& batch);
+
+  // Each output of a batch is checked before any is written. A model's shards appear together,
+  // with their index.
   void write(Batch& batch, const Transform& transform);
   void commit();
 
  private:
+  // The shards of one index, or of one set that has none.
+  struct Model {
+    std::shared_ptr<Transaction> transaction = std::make_shared<Transaction>();
+    std::string index;  // its path; empty if it gets none
+    std::vector<Shard> shards;
+    size_t unwritten = 0;
+  };
+  using ModelKey = std::pair<size_t, std::string>;  // the operand, and a name within it
+
+  static std::optional<ModelKey> key_of(const Part& part);
+  Model* model_of(const Part& part);
+  void publish(Model& model);
   void protect_inputs(const Batch& batch) const;
   Destination& destination_for(const Part& part);
-  // Where the index of the part's shards goes; nothing if they get none.
-  std::optional<std::string> index_for(const Part& part);
+  // Where the index of the part's shards goes; empty if they get none.
+  std::string claim_index(const Part& part);
+  std::string path_of(const std::string& name) const;
   // The path of the output `name`. Throws if another source has it already.
   std::string claim(const std::string& name, const std::string& source);
 
@@ -28,9 +45,8 @@ class Mirror {
   WriteOptions options_;
   Console& console_;
   std::map<const InputFile*, Destination> destinations_;
-  std::map<std::string, std::string> sources_;                         // by output path
-  std::map<std::pair<size_t, std::string>, std::string> index_paths_;  // by operand and name
-  std::map<std::string, std::vector<Shard>> indexes_;                  // by output path
+  std::map<ModelKey, Model> models_;
+  std::map<std::string, std::string> sources_;  // by output path
 };
 
 }  // namespace tensorctl::cmd

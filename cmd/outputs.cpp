@@ -16,6 +16,7 @@ void write_merged(const std::string& path, const WriteOptions& options, Console&
     apply(transform, batch);
     for (Part& part : batch) {
       if (transform.label) transform.label(part, path);
+      note_losses(part, path, console);
       destination.add(std::move(part.bundle));
     }
     destination.prepare();
@@ -50,7 +51,8 @@ WriteOptions write_options(const Arguments& arguments) {
                        .force = arguments.has("--force"),
                        .sidecar = arguments.has("--sidecar"),
                        .dry_run = arguments.has("--dry-run"),
-                       .compress = arguments.has("--compress") || arguments.has("--level")};
+                       .compress = arguments.has("--compress") || arguments.has("--level"),
+                       .keeps_nesting = arguments.has("--nested")};
   if (const auto level = arguments.integer("--level", 1)) {
     options.level = static_cast<int>(std::min<std::int64_t>(*level, 1000));
   }
@@ -86,7 +88,7 @@ void write_outputs(const Arguments& arguments, Console& console, Inputs& inputs,
   const bool selects = arguments.has("--tensor") || arguments.has("--exclude");
   Mirror mirror(*folder, options, console);
   inputs.for_each_batch([&](Batch& batch) {
-    if (selects) std::erase_if(batch, [](const Part& part) { return part.bundle.tensors.empty(); });
+    if (selects) mirror.drop_empty_parts(batch);
     mirror.write(batch, transform);
   });
   judge(transform);

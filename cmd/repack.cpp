@@ -163,7 +163,10 @@ int run_repack(const Arguments& arguments, Console& console) {
   Repacking repacking(arguments, console);
   Casting casting(arguments);
   const std::optional<std::string> pad_value = arguments.value("--pad-value");
-  Inputs inputs(arguments, console, {.slice = false, .default_shape = repacking.stored_shape()});
+  Inputs inputs(arguments, console,
+                {.slice = false,
+                 .default_shape = repacking.stored_shape(),
+                 .finds_quantization = arguments.has("--dtype")});
   const auto transform = [&](Batch& batch) {
     const auto fitted = repacking.apply(batch, inputs.slice());
     casting.apply(batch, inputs);

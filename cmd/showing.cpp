@@ -22,7 +22,7 @@ std::string heading_of(const Tensor& tensor, const Arguments& arguments, const I
 
 void show_each(const Arguments& arguments, Console& console, bool carry_on,
                const std::function<void(const Shown& shown)>& show) {
-  Inputs inputs(arguments, console, {.carry_on = carry_on, .slice = false});
+  Inputs inputs(arguments, console, {.carry_on = carry_on, .slice = false, .notes_codes = true});
   size_t tensors = 0;
   inputs.for_each_batch([&](Batch& batch) {
     for (const Part& part : batch) tensors += part.bundle.tensors.size();

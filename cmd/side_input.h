@@ -9,9 +9,11 @@ namespace tensorctl::cmd {
 struct SideInput {
   std::string path;
   bool has_glob = false;
-  std::vector<Tensor> tensors;
+  Bundle bundle;
 };
 
-SideInput load_side_input(const std::string& text, Console& console, const ReadOptions& options);
+// `on_read` sees the input before the glob is applied.
+SideInput load_side_input(const std::string& text, Console& console, const ReadOptions& options,
+                          const std::function<void(const Bundle&)>& on_read = {});
 
 }  // namespace tensorctl::cmd

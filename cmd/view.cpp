@@ -14,7 +14,7 @@ int run_view(const Arguments& arguments, Console& console) {
   }
   if (const auto text = arguments.value("--shape")) shape = parse_shape(*text);
   if (!dtype && !shape) fail_usage("view needs --dtype or --shape");
-  Inputs inputs(arguments, console, {});
+  Inputs inputs(arguments, console, {.notes_layout = true});
   const auto relabel = [&](Batch& batch) {
     for (Part& part : batch) {
       for (Tensor& tensor : part.bundle.tensors) tensor = view(tensor, dtype, shape);

@@ -24,7 +24,15 @@ constexpr std::string_view kWebPage =
     "this is an HTML page, not tensors; the download probably met an error or a login page, so "
     "check the URL (on Hugging Face, /resolve/ and not /blob/) and your access";
 
-constexpr std::array<Impostor, 8> kImpostors = {{
+constexpr std::string_view kJpeg =
+    "this is a JPEG picture, which tensorctl does not read; save its pixels as npy";
+
+constexpr std::array<Impostor, 12> kImpostors = {{
+    {"\x89png\r\n\x1a",
+     "this is a PNG picture, which tensorctl does not read; save its pixels as npy"},
+    {"\xff\xd8\xff\xe0", kJpeg},
+    {"\xff\xd8\xff\xe1", kJpeg},
+    {"\xff\xd8\xff\xdb", kJpeg},
     {"version https://git-lfs",
      "this is a Git LFS pointer, not the file itself; run 'git lfs pull' to fetch it"},
     {"<!doctype html", kWebPage},
@@ -40,6 +48,42 @@ constexpr std::array<Impostor, 8> kImpostors = {{
     {"bzh91ay&sy", "this is bzip2 data; unpack it first, as in 'bzip2 -dc FILE | tensorctl ...'"},
 }};
 
+// Empty if `head` starts none of them.
+std::string_view impostor_in(std::string_view head) {
+  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  const std::string start = lower_case(trim(head));
+  for (const Impostor& impostor : kImpostors) {
+    if (start.starts_with(impostor.start)) return impostor.verdict;
+  }
+  return {};
+}
+
+bool looks_like_text(std::string_view head) {
+  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  const auto is_plain = [](char c) { return is_space(c) || (c > ' ' && c < '\x7f'); };
+  return std::all_of(head.begin(), head.end(), is_plain) &&
+         std::any_of(head.begin(), head.end(), is_digit) &&
+         head.find_first_of(",;. \t\n") != head.npos;
+}
+
+// A dtype alone fits any bytes, so it is no sign that they are an array.
+void check_is_headerless(const Source& source, std::string_view head, const ReadOptions& options,
+                         const Context& context) {
+  const std::optional<Shape>& shape = options.shape ? options.shape : options.default_shape;
+  if (options.offset.value_or(0) != 0) return;
+  const bool size_is_given = shape && std::find(shape->begin(), shape->end(), -1) == shape->end();
+  if (const std::string_view verdict = impostor_in(head); !verdict.empty() && !size_is_given) {
+    fail(ErrorKind::kBadInput, "{} (or, to take its bytes as they are, pass --in-format raw)",
+         verdict);
+  }
+  if (looks_like_text(head)) {
+    note(context,
+         "{}: this looks like text, but its bytes are read as a raw array; for the numbers that "
+         "it spells, pass --in-format csv or json",
+         source.name());
+  }
+}
+
 }  // namespace
 
 void refuse_impostor(std::string_view head) {
@@ -48,10 +92,8 @@ void refuse_impostor(std::string_view head) {
          "the input starts with nothing but zeros, as a download or copy that never finished does; "
          "fetch it again (or, for a headerless array, give --in-dtype)");
   }
-  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
-  const std::string start = lower_case(trim(head));
-  for (const Impostor& impostor : kImpostors) {
-    if (start.starts_with(impostor.start)) fail(ErrorKind::kBadInput, "{}", impostor.verdict);
+  if (const std::string_view verdict = impostor_in(head); !verdict.empty()) {
+    fail(ErrorKind::kBadInput, "{}", verdict);
   }
 }
 
@@ -78,7 +120,7 @@ bool has_magic_number(const std::string& path) {
   }
 }
 
-const Format& detect_format(Source& source, const ReadOptions& options) {
+const Format& detect_format(Source& source, const ReadOptions& options, const Context& context) {
   const Format* by_name =
       options.format.empty() ? format_for_path(without_zstd_suffix(source.name())) : nullptr;
   const Format* asked = options.format.empty() ? nullptr : &format_named(options.format);
@@ -96,7 +138,10 @@ const Format& detect_format(Source& source, const ReadOptions& options) {
     if (format->recognise != nullptr && format->recognise(head)) return *format;
   }
   if (by_name == nullptr && starts_like_header(head)) return kTensorFormat;
-  if (described) return kRawFormat;
+  if (described) {
+    check_is_headerless(source, head, options, context);
+    return kRawFormat;
+  }
   refuse_impostor(head);
   if (by_name != nullptr) return *by_name;
   fail(ErrorKind::kBadInput,

@@ -15,7 +15,7 @@ void refuse_impostor(std::string_view head);
 bool has_magic_number(const std::string& path);
 
 // Reads nothing but a peek. Throws, saying what the input seems to be, if it is no tensor file.
-const Format& detect_format(Source& source, const ReadOptions& options);
+const Format& detect_format(Source& source, const ReadOptions& options, const Context& context);
 
 // The format of a part that follows another; null if what follows is no part.
 const Format* detect_next_part(Source& source);

@@ -3,10 +3,13 @@
 
 #include "common/limits.h"
 #include "common/names.h"
+#include "common/ranks.h"
 #include "common/reading.h"
 #include "core/fail.h"
+#include "core/strings.h"
 #include "detect.h"
 #include "io/paths.h"
+#include "raw/raw.h"
 #include "zstd/frames.h"
 
 namespace tensorctl {
@@ -42,6 +45,7 @@ class Input::State {
   State(InputFile file, ReadOptions options, Context context)
       : file_(std::move(file)), options_(std::move(options)), context_(std::move(context)) {
     if (file_.fault) throw Error(*file_.fault);
+    if (options_.format.empty() && !options_.dtype) refuse_distcp(file_.path);
     source_ = open_source(file_.path);
   }
 
@@ -54,7 +58,8 @@ class Input::State {
       std::optional<Bundle> part = read_part();
       if (!part) return {};
       if (source_->size()) part = with_later_parts(*std::move(part));
-      check_promised(std::exchange(file_.promised, {}), *part);
+      follow_index(*part);
+      recognise_rank(*part, file_.path, context_);
       for (Tensor& tensor : part->tensors) {
         add_prefix(file_.prefix, tensor);
         if (options_.headers_only) tensor.payload.reset();
@@ -68,6 +73,21 @@ class Input::State {
   }
 
  private:
+  // The index decides which shard has a tensor. A copy in another is left from an earlier save.
+  void follow_index(Bundle& shard) {
+    const std::vector<std::string> promised = std::exchange(file_.promised, {});
+    check_promised(promised, shard);
+    if (!file_.is_indexed || options_.keeps_leftovers || shard.tensors.size() <= promised.size())
+      return;
+    const std::unordered_set<std::string_view> own(promised.begin(), promised.end());
+    std::erase_if(shard.tensors, [&](const Tensor& tensor) {
+      if (own.contains(tensor.name) || !file_.is_indexed(tensor.name)) return false;
+      note(context_, "{}: its copy of {} is ignored, for the index places that in another shard",
+           file_.path, quote(tensor.name));
+      return true;
+    });
+  }
+
   Bundle with_later_parts(Bundle first) {
     std::vector<Bundle> parts;
     parts.push_back(std::move(first));
@@ -101,10 +121,17 @@ class Input::State {
     if (!source_) return nullptr;
     if (!sequel_) {
       if (is_zstd_wrapped(*source_, options_)) source_ = decompressing_source(std::move(source_));
-      return &detect_format(*source_, options_);
+      return &detect_format(*source_, options_, context_);
     }
     // Asking for the end comes first, because that is what notices a pipe that ends early.
-    if (source_->at_end() || sequel_ == Sequel::kAnything) return nullptr;
+    if (source_->at_end()) return nullptr;
+    if (sequel_ == Sequel::kAnything) {
+      // A reader that took the whole input for itself has left the position at its start.
+      constexpr size_t kPaddingAndHead = 4096;
+      if (source_->position() > 0 && format_ != &kRawFormat)
+        refuse_second_file(source_->peek(kPaddingAndHead));
+      return nullptr;
+    }
     if (sequel_ == Sequel::kMoreParts) {
       if (const Format* format = detect_next_part(*source_)) return format;
     }

@@ -86,6 +86,8 @@ Bundle merge(std::vector<Bundle> bundles) {
     for (std::string& file : bundle.flattened_files) {
       if (flattened.insert(file).second) whole.flattened_files.push_back(std::move(file));
     }
+    whole.borrowed_files.merge(bundle.borrowed_files);
+    if (!bundle.bare_file.empty()) whole.bare_file = bundle.bare_file;
     bundle = {};
   }
   check_unique_names(whole.tensors);

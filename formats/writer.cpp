@@ -1,23 +1,27 @@
 // Chooses an output's format, and applies the rules that all formats share.
 #include <algorithm>
 
-#include "common/json.h"
 #include "common/limits.h"
 #include "common/names.h"
+#include "common/ranks.h"
 #include "core/fail.h"
+#include "core/json.h"
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "folder/model_writer.h"
+#include "folder/shards.h"
 #include "format.h"
 #include "io/hidden_name.h"
 #include "io/output.h"
 #include "io/paths.h"
 #include "io/pending_file.h"
+#include "io/transaction.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
 #include "safetensors/safetensors.h"
 #include "tensor/tensor_format.h"
 #include "tensorctl/transform.h"
+#include "torch/torch.h"
 
 namespace tensorctl {
 namespace {
@@ -91,7 +95,9 @@ class Writer::State {
   void check(const Bundle& part) const {
     concerning(shown_path(), {}, [&] {
       if (!part.tensors.empty()) check_fits(part);
-      check_flattened(part);
+      check_nesting(part);
+      if (options_.force && !options_.rewrites_index && !model_ && !begun_)
+        check_index_survives(path_, part.tensors);
     });
   }
 
@@ -112,7 +118,7 @@ class Writer::State {
       begun_ = true;
       if (model_) return model_->write(std::move(part));
       if (options_.dry_run) return;
-      if (options_.make_folders && !folders_) folders_.emplace(path_);
+      if (options_.make_folders && !folders_) folders_ = std::make_unique<NewFolders>(path_);
       if (!output_) output_.emplace(path_, options_.force);
       format_->write(part, {*output_, options_, context_});
     });
@@ -122,13 +128,21 @@ class Writer::State {
     if (!begun_) write({});
     if (model_) model_->commit();
     if (!output_) return;
+    Transaction* transaction = options_.transaction.get();
+    if (transaction != nullptr) transaction->state().new_folders.push_back(std::move(folders_));
     if (writes_sidecar_) {
       Output sidecar(std::make_unique<PendingFile>(sidecar_path(path_), options_.force));
       sidecar.write(sidecar_text_);
+      if (transaction != nullptr) {
+        output_->commit(transaction);
+        return sidecar.commit(transaction);
+      }
       return output_->release()->publish_with(*sidecar.release());
     }
-    output_->commit();
-    if (drops_sidecar_) remove_file(sidecar_path(path_));
+    output_->commit(transaction);
+    if (!drops_sidecar_) return;
+    transaction != nullptr ? transaction->remove(sidecar_path(path_))
+                           : remove_file(sidecar_path(path_));
   }
 
  private:
@@ -146,7 +160,20 @@ class Writer::State {
     }
   }
 
-  void check_flattened(const Bundle& part) const {
+  void check_nesting(const Bundle& part) const {
+    const bool is_bare =
+        !part.bare_file.empty() && format_ == &kTorchFormat && part.tensors.size() == 1;
+    if (options_.keeps_nesting && !is_bare) {
+      fail(
+          ErrorKind::kUnsupported,
+          "--nested keeps only a torch file of one bare tensor, and only as a torch file; leave it "
+          "out to write the tensors flat");
+    }
+    if (is_bare && !options_.keeps_nesting && is_same_file(part.bare_file, path_)) {
+      note(context_,
+           "{} was one bare tensor, and is now a dict with the key {}; --nested keeps it bare",
+           path_, quote(part.tensors[0].name));
+    }
     for (const std::string& file : part.flattened_files) {
       if (is_same_file(file, path_)) {
         fail(ErrorKind::kUsage,
@@ -215,6 +242,10 @@ class Writer::State {
   }
 
   void check_tensor(const Tensor& tensor) const {
+    // A piece of safetensors is still one under its own file's name, for the metadata says so.
+    const bool stays_a_piece =
+        format_ == &kSafetensorsFormat && name_of(path_) == name_of(tensor.origin().file);
+    if (!stays_a_piece) require_whole(tensor);
     concerning(tensor, [&] {
       const int64_t size = payload_of(tensor)->size();
       if (size != checked_nbytes(tensor)) {
@@ -237,7 +268,7 @@ class Writer::State {
   WriteOptions options_;
   Context context_;
   const Format* format_ = nullptr;
-  std::optional<NewFolders> folders_;  // outlives the output, which may have a file in them
+  std::unique_ptr<NewFolders> folders_;  // outlives the output, which may have a file in them
   std::optional<Output> output_;
   std::optional<ModelWriter> model_;  // in place of the two above
   std::string sidecar_text_;

@@ -11,6 +11,7 @@ target_include_directories(tensorctl PRIVATE src)
 target_link_libraries(tensorctl PRIVATE
   Threads::Threads fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG
   PkgConfig::tensorctl_deflate PkgConfig::tensorctl_zstd)
+target_link_libraries(tensorctl PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 tensorctl_compile(tensorctl)
 
 # Results must not depend on the CPU, so no multiply and add is fused. No floating-point trap is

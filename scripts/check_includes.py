@@ -22,13 +22,14 @@ class Room:
 SYSTEM = r"(sys/\w+|dirent|fcntl|poll|sched|unistd)\.h"
 ROOMS = {
     "public": Room("lib/include", "", ""),
-    "core": Room("lib/src/core", "public", "fmt/.*"),
+    "core": Room("lib/src/core", "public", "fmt/.* nlohmann/.*"),
     "io": Room("lib/src/io", "public core", rf"fmt/.* zlib.h libdeflate.h sanitizer/.* {SYSTEM}"),
     "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
     "ops": Room("lib/src/ops", "public core io kernels", "fmt/.* fnmatch.h"),
+    "model": Room("lib/src/model", "public core io kernels ops", "fmt/.*"),
     "show": Room("lib/src/show", "public core io kernels ops", "fmt/.* png.h"),
     "formats": Room(
-        "formats", "public core io kernels ops", "fmt/.* nlohmann/.* protozero/.* zlib.h zstd.*"
+        "formats", "public core io kernels ops", "fmt/.* protozero/.* zlib.h zstd.*"
     ),
     "cmd": Room("cmd", "public", f"fmt/.* CLI/.* {SYSTEM}"),
 }
@@ -36,6 +37,7 @@ ROOMS = {
 # Standard headers that start threads, print or reach the filesystem, and who alone may use them.
 RESERVED = {
     "thread": "lib/src/io/executor.cpp",
+    "pthread.h": "lib/src/io/executor.cpp",
     "future": "lib/src/io/executor.cpp",
     "iostream": "cmd/",
     "fstream": "cmd/",
@@ -55,7 +57,7 @@ def fault_in(path: Path, room: str, bracket: str, header: str) -> str | None:
         other = room_of(found)
         allowed = other == room or other in ROOMS[room].may_use.split()
         return None if allowed else f"{room} may not use {other or 'that folder'}"
-    if re.fullmatch(r"\w+", header):
+    if re.fullmatch(r"\w+", header) or header in RESERVED:
         owner = RESERVED.get(header, "")
         return None if str(path.relative_to(ROOT)).startswith(owner) else f"it is only for {owner}"
     if any(re.fullmatch(pattern, header) for pattern in ROOMS[room].outside.split()):

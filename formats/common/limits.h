@@ -1,12 +1,10 @@
-// The limits on a whole file, which readers and writers share.
+// Reading a header of several pieces within the limit on headers.
 #pragma once
 
+#include "core/limits.h"
 #include "io/source.h"
 
 namespace tensorctl {
-
-void check_tensor_count(size_t count);
-void check_header_size(uint64_t bytes);
 
 // The next `count` bytes of a header that began at `start`, unless they would take it past the
 // limit. `what` is as in Source::read.

@@ -1,7 +1,7 @@
 // Metadata objects in JSON headers.
 #pragma once
 
-#include "common/json.h"
+#include "core/json.h"
 #include "tensorctl/tensor.h"
 
 namespace tensorctl {

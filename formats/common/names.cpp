@@ -1,5 +1,6 @@
 #include "common/names.h"
 
+#include "common/ranks.h"
 #include "core/fail.h"
 
 namespace tensorctl {
@@ -11,6 +12,7 @@ void check_unique_names(const std::vector<Tensor>& tensors) {
     const auto [first, is_new] = seen.try_emplace(tensor.name, &tensor);
     if (is_new) continue;
     const std::string& earlier = first->second->origin().file;
+    if (earlier != tensor.origin().file) refuse_ranks(tensors);
     throw Error(ErrorKind::kBadInput,
                 earlier == tensor.origin().file
                     ? "the name comes twice, but names must be unique"

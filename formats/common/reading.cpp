@@ -36,6 +36,22 @@ std::string path_beside(const std::string& referrer, std::string_view relative) 
   return (folder.empty() && relative == "-" ? "./" : folder) + std::string(relative);
 }
 
+void fail_files_joined() {
+  fail(ErrorKind::kUnsupported,
+       "this is several files end to end, as 'cat' makes and as a .distcp file of "
+       "torch.distributed.checkpoint is; name the files one by one, or join such a checkpoint "
+       "with torch's dcp_to_torch_save");
+}
+
+void refuse_second_file(std::string_view rest) {
+  const size_t start = std::min(rest.find_first_not_of('\0'), rest.size());
+  for (const Format* format : all_formats()) {
+    if (format->recognise != nullptr && format->recognise(rest.substr(start, kHeadBytes))) {
+      fail_files_joined();
+    }
+  }
+}
+
 void check_flags_agree(const Bundle& part, const Reading& reading, std::string_view format) {
   const ReadOptions& options = reading.options;
   const auto refuse = [&](std::string_view flag, const std::string& found) {

@@ -13,6 +13,12 @@ void mark_unreadable(Tensor& tensor, std::string reason);
 // could lie outside the folder. Symbolic links are followed: Hugging Face's cache is made of them.
 std::string path_beside(const std::string& referrer, std::string_view relative);
 
+// For a format that is one file and no more, when another follows the first.
+[[noreturn]] void fail_files_joined();
+
+// Throws if what follows the end of a file, after any zeros, starts another.
+void refuse_second_file(std::string_view rest);
+
 // Throws if an option that describes a headerless array contradicts what the file says.
 void check_flags_agree(const Bundle& part, const Reading& reading, std::string_view format);
 

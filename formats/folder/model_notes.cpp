@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "common/json.h"
 #include "core/fail.h"
+#include "core/json.h"
 #include "core/strings.h"
 #include "folder/other_files.h"
+#include "io/json_file.h"
 #include "io/paths.h"
 #include "io/source.h"
 
@@ -23,20 +24,15 @@ const Tensor* find_tensor(const ModelFolderPlan& plan, const Test& test) {
   return nullptr;
 }
 
-std::string_view text_at(Json object, std::string_view key) {
-  const std::optional<Json> value = object.find(key);
-  return value && value->type() == JsonType::kString ? value->string(key) : "";
-}
-
 void note_stale_config(const std::string& path, const ModelFolderPlan& plan,
                        const Context& context) {
   const auto has = [&](std::string_view dtype) {
     return find_tensor(plan, [&](const Tensor& t) { return t.dtype.name().starts_with(dtype); }) !=
            nullptr;
   };
-  const JsonDocument config = read_json_file(*open_source(path), kConfig);
+  const JsonDocument config = read_python_json_file(*open_source(path), kConfig);
   for (const std::string_view key : {"dtype", "torch_dtype"}) {
-    const std::string_view dtype = text_at(config.root(), key);
+    const std::string_view dtype = config.root().member_text(key);
     if (dtype.find("float") == dtype.npos || has(dtype)) continue;
     note(context,
          "config.json is copied as it is, and its {} is {}, which no tensor has; edit it, or "
@@ -44,11 +40,15 @@ void note_stale_config(const std::string& path, const ModelFolderPlan& plan,
          key, dtype);
   }
   const std::optional<Json> quantization = config.root().find("quantization_config");
-  if (quantization && quantization->type() == JsonType::kObject &&
-      text_at(*quantization, "quant_method").ends_with("fp8") && !has("float8")) {
+  const auto may_be_codes = [](const Tensor& tensor) {
+    return tensor.shape.size() > 1 &&
+           (tensor.dtype.bits() <= 8 ||
+            (tensor.dtype.kind() != DTypeKind::kFloat && tensor.dtype.bits() <= 32));
+  };
+  if (quantization && quantization->size() > 0 && find_tensor(plan, may_be_codes) == nullptr) {
     note(context,
-         "config.json is copied as it is, and its quantization_config is for float8, which no "
-         "tensor has; remove that entry before loading");
+         "config.json is copied as it is, and has a quantization_config, though no tensor is "
+         "quantized; remove that entry before loading");
   }
 }
 
@@ -59,7 +59,7 @@ void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
     try {
       note_stale_config(copy.from, plan, context);
     } catch (const Error&) {
-      // Python's JSON is laxer than ours, and the file is only to be copied.
+      // The file is only to be copied, whatever it holds.
     }
     return;
   }

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <unordered_set>
 
-#include "common/json.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/fail.h"
+#include "core/json.h"
 
 #include "common/limits.h"
 #include "core/strings.h"
 #include "detect.h"
+#include "io/json_file.h"
 #include "io/output.h"
 #include "io/paths.h"
 
@@ -31,6 +33,22 @@ InputFile shard(const std::string& path, std::string_view needed_by) {
                        path);
   }
   return file;
+}
+
+// The index is read again only for a shard that has more than it was said to, which is rare.
+std::function<bool(const std::string&)> lazy_index(const std::string& path) {
+  struct Names {
+    std::once_flag once;
+    std::unordered_set<std::string> all;
+  };
+  return [path, names = std::make_shared<Names>()](const std::string& name) {
+    std::call_once(names->once, [&] {
+      for (const InputFile& file : shards_of_index(path)) {
+        names->all.insert(file.promised.begin(), file.promised.end());
+      }
+    });
+    return names->all.contains(name);
+  };
 }
 
 }  // namespace
@@ -71,6 +89,11 @@ bool is_index_name(const std::string& path) {
   return path.ends_with(".json") && name_of(path).find(".index.") != path.npos;
 }
 
+std::optional<std::string> shard_set_of(const std::string& path) {
+  const std::optional<ShardName> name = parse_shard_name(path);
+  return name ? std::optional(name->with_number(0)) : std::nullopt;
+}
+
 std::vector<InputFile> shards_of_index(const std::string& path) {
   return concerning(path, {}, [&] {
     const std::unique_ptr<Source> source = open_source(path);
@@ -87,14 +110,34 @@ std::vector<InputFile> shards_of_index(const std::string& path) {
     }
     std::vector<InputFile> files;
     size_t missing = 0;
+    const auto is_indexed = lazy_index(path);
     for (auto& [shard_path, tensors] : names) {
       InputFile file = shard(shard_path, path);
       file.promised = std::move(tensors);
       file.index = name_of(path);
+      file.is_indexed = is_indexed;
       if (!file.fault || ++missing <= kMostMissingReported) files.push_back(std::move(file));
     }
     return files;
   });
+}
+
+void check_index_survives(const std::string& path, const std::vector<Tensor>& tensors) {
+  const std::optional<ShardName> name = parse_shard_name(path);
+  const std::string index = name ? name->before + name->after + ".index.json" : "";
+  if (path_kind(index) != PathKind::kFile || path_kind(path) != PathKind::kFile) return;
+  std::unordered_set<std::string_view> names;
+  for (const Tensor& tensor : tensors) names.insert(tensor.name);
+  for (const InputFile& file : shards_of_index(index)) {
+    if (name_of(file.path) != name_of(path)) continue;
+    for (const std::string& promised : file.promised) {
+      if (names.contains(promised)) continue;
+      fail(ErrorKind::kUsage,
+           "{} places {} in this shard, so without it the model would no longer open; name the "
+           "folder as the input and as --out-dir, which rewrites the index too",
+           name_of(index), quote(promised));
+    }
+  }
 }
 
 std::string index_text(std::span<const Shard> shards) {
@@ -124,7 +167,7 @@ void save_shard_index(const std::string& path, std::span<const Shard> shards,
   if (options.dry_run) return;
   Output output(path, options.force);
   output.write(text);
-  output.commit();
+  output.commit(options.transaction.get());
 }
 
 }  // namespace tensorctl

@@ -4,11 +4,13 @@
 #include <set>
 #include <unordered_set>
 
+#include "common/ranks.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
 #include "detect.h"
 #include "folder/shards.h"
+#include "folder/unread_files.h"
 #include "io/paths.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
@@ -62,6 +64,7 @@ class Walk {
  public:
   Walk(const ReadOptions& options, const Context& context)
       : only_(options.format.empty() ? nullptr : &format_named(options.format)),
+        options_(options),
         context_(context) {}
 
   // `folder` ends with a slash, and so does `prefix` unless it is empty.
@@ -70,8 +73,14 @@ class Walk {
       fail(ErrorKind::kLimit, "folders nest deeper than the limit of {}", kMaxNesting);
     }
     std::vector<FolderEntry> entries = list_folder(folder);
+    std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
+    find_external_data(folder, entries);
     std::erase_if(entries, [&](const FolderEntry& entry) {
-      return entry.name.starts_with('.') || (!entry.is_folder && !is_wanted(folder + entry.name));
+      const std::string path = folder + entry.name;
+      if (entry.is_folder || data_.contains(path)) return !entry.is_folder;
+      if (is_wanted(path)) return false;
+      unread.push_back(path);
+      return true;
     });
     std::sort(entries.begin(), entries.end(), [](const FolderEntry& a, const FolderEntry& b) {
       return natural_less(a.name, b.name);
@@ -84,7 +93,10 @@ class Walk {
       if (entry.is_folder || !is_index_name(entry.name)) continue;
       attempt(folder + entry.name,
               [&] { indexes[entry.name] = shards_of_index(folder + entry.name); });
-      for (const InputFile& shard : indexes[entry.name]) taken_.insert(shard.path);
+      for (const InputFile& shard : indexes[entry.name]) {
+        taken_.insert(shard.path);
+        if (const auto name = parse_shard_name(shard.path)) indexed_[family_of(*name)] = entry.name;
+      }
     }
     for (const FolderEntry& entry : entries) {
       const std::string path = folder + entry.name;
@@ -93,18 +105,63 @@ class Walk {
       } else if (indexes.contains(entry.name)) {
         add(std::move(indexes[entry.name]), folder, prefix);
       } else if (!taken_.contains(path)) {
-        const std::optional<ShardName> shard = parse_shard_name(path);
-        std::vector<InputFile> set = shard ? shards_of_set(*shard) : std::vector<InputFile>{};
-        for (const InputFile& file : set) taken_.insert(file.path);
-        if (set.empty() || !taken_.contains(path)) set = {{.path = path}};
-        add(std::move(set), folder, prefix);
+        add(unindexed_files(path), folder, prefix);
       }
     }
   }
 
   std::vector<InputFile> files;
+  std::vector<std::string> unread;
 
  private:
+  static std::string family_of(const ShardName& name) { return name.before + "*" + name.after; }
+
+  // What a file that no index names stands for: itself, its set, or nothing.
+  std::vector<InputFile> unindexed_files(const std::string& path) {
+    const std::optional<ShardName> shard = parse_shard_name(path);
+    if (!shard) return {{.path = path}};
+    if (const auto index = indexed_.find(family_of(*shard)); index != indexed_.end()) {
+      const Error stray(ErrorKind::kBadInput,
+                        fmt::format("{} does not name this shard, so it is no part of the model; "
+                                    "remove it, or download the model again",
+                                    index->second),
+                        path);
+      if (options_.keeps_leftovers) return {{.path = path, .fault = stray}};
+      note(context_, "{}: {}", path, stray.cause());
+      return {};
+    }
+    std::vector<InputFile> set = shards_of_set(*shard);
+    for (const InputFile& file : set) taken_.insert(file.path);
+    if (!taken_.contains(path)) return {{.path = path}};
+    return set;
+  }
+
+  // External data may have any name, even that of a model.
+  void find_external_data(const std::string& folder, const std::vector<FolderEntry>& entries) {
+    const auto is_model = [](const FolderEntry& e) {
+      return !e.is_folder && e.name.ends_with(".onnx");
+    };
+    const auto may_mislead = [&](const FolderEntry& e) {
+      return !is_model(e) &&
+             (e.is_folder || options_.notes_unread_files || is_wanted(folder + e.name));
+    };
+    if (std::none_of(entries.begin(), entries.end(), is_model) ||
+        std::none_of(entries.begin(), entries.end(), may_mislead)) {
+      return;
+    }
+    for (const FolderEntry& entry : entries) {
+      if (!is_model(entry)) continue;
+      try {
+        for (const std::string& path :
+             load(folder + entry.name, {.headers_only = true}).borrowed_files) {
+          if (path != folder + entry.name) data_.insert(path);
+        }
+      } catch (const Error&) {
+        // It is reported when the model itself is opened.
+      }
+    }
+  }
+
   template <typename Step>
   void attempt(const std::string& path, const Step& step) {
     try {
@@ -116,6 +173,7 @@ class Walk {
 
   void add(std::vector<InputFile> found, const std::string& folder, const std::string& prefix) {
     for (InputFile& file : found) {
+      if (!added_.insert(file.path).second) continue;
       file.prefix = prefix;
       file.relative = prefix + file.path.substr(folder.size());
       files.push_back(std::move(file));
@@ -163,8 +221,12 @@ class Walk {
   }
 
   const Format* only_;
+  const ReadOptions& options_;
   const Context& context_;
-  std::unordered_set<std::string> taken_;  // shards that an index or a set has brought in
+  std::unordered_set<std::string> taken_;       // shards that an index or a set has brought in
+  std::unordered_set<std::string> added_;       // two indexes may name one file
+  std::unordered_set<std::string> data_;        // files that hold the data of an ONNX model
+  std::map<std::string, std::string> indexed_;  // the index of each family of shards
 };
 
 std::vector<InputFile> files_for(const std::string& path, const ReadOptions& options) {
@@ -188,6 +250,15 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
   }
   Walk walk(options, context);
   walk.walk(path.ends_with('/') ? path : path + "/", "", 0);
+  std::sort(walk.unread.begin(), walk.unread.end(), natural_less);
+  const auto distcp = std::find_if(walk.unread.begin(), walk.unread.end(), is_distcp);
+  if (distcp != walk.unread.end()) {
+    if (walk.files.empty()) refuse_distcp(*distcp);
+    note(context, "{} holds a torch.distributed.checkpoint (DCP), which is not read",
+         folder_of(*distcp));
+  }
+  if (options.notes_unread_files)
+    note_unread_files(path, std::move(walk.unread), walk.files, context);
   if (walk.files.empty()) {
     throw Error(ErrorKind::kBadInput,
                 "the folder has no tensor files; text and headerless files are taken only by name, "

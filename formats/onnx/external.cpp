@@ -31,6 +31,12 @@ std::unique_ptr<Source> open_data_file(const std::string& path) {
 
 }  // namespace
 
+std::set<std::string> ExternalFiles::paths() const {
+  std::set<std::string> paths;
+  for (const auto& [path, file] : files_) paths.insert(path);
+  return paths;
+}
+
 PayloadPtr ExternalFiles::payload(const ExternalPlace& place, int64_t nbytes,
                                   const std::string& tensor) {
   if (place.location.empty()) fail_damaged("its data is external, but has no location");

@@ -20,6 +20,9 @@ class ExternalFiles {
 
   PayloadPtr payload(const ExternalPlace& place, int64_t nbytes, const std::string& tensor);
 
+  // Those that have been used so far.
+  std::set<std::string> paths() const;
+
  private:
   std::string model_path_;
   // By path. None holds a descriptor, since a model may have a file for every tensor.

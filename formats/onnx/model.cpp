@@ -8,6 +8,8 @@
 #include "core/limits.h"
 #include "core/tensor.h"
 
+#include <unordered_map>
+
 namespace tensorctl::onnx {
 namespace {
 
@@ -15,7 +17,7 @@ namespace graph_field {
 enum : uint32_t { kNode = 1, kInitializer = 5, kSparseInitializer = 15 };
 }
 namespace node_field {
-enum : uint32_t { kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5 };
+enum : uint32_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5 };
 }
 namespace attribute_field {
 enum : uint32_t {
@@ -50,6 +52,16 @@ struct Owner {
   bool is_constant = false;
 };
 
+// Operators that take stored codes with their scales and zero points.
+bool is_quantized_operator(std::string_view type) {
+  for (const std::string_view mark :
+       {"Dequantize", "QLinear", "Integer", "NBits", "Bnb4", "FpQ4", "BlockQuantized",
+        "DynamicQuantizeMatMul", "DynamicQuantizeLSTM", "QGemm", "QAttention", "QEmbed", "QMoE"}) {
+    if (type.find(mark) != type.npos) return true;
+  }
+  return false;
+}
+
 class Collector {
  public:
   explicit Collector(Document& document) : document_(document), source_(document.source) {}
@@ -62,6 +74,7 @@ class Collector {
         for_each(training, number, [&](Range graph) { add_graph(graph, 0); });
       }
     });
+    for (Tensor& tensor : tensors_) label_quantized(tensor);
     return std::move(tensors_);
   }
 
@@ -112,20 +125,42 @@ class Collector {
   }
 
   void add_node(Range node, size_t depth) {
-    constexpr std::string_view kConstant = "Constant";
+    constexpr int64_t kLongestType = 64;
+    std::string type;
     Owner owner;
     Range node_name;
     for (Fields fields(source_, node); const auto field = fields.next();) {
       if (field->number == node_field::kOutput && owner.name.size == 0) owner.name = field->bytes();
       if (field->number == node_field::kName) node_name = field->bytes();
-      if (field->number == node_field::kOpType) {
-        owner.is_constant = field->bytes().size == std::ssize(kConstant) &&
-                            read_name(source_, field->range) == kConstant;
+      if (field->number == node_field::kOpType && field->bytes().size <= kLongestType) {
+        type = read_name(source_, field->range);
       }
     }
+    owner.is_constant = type == "Constant";
+    if (is_quantized_operator(type)) remember_inputs(node, type);
     if (owner.name.size == 0) owner.name = node_name;
     for_each(node, node_field::kAttribute,
              [&](Range attribute) { add_attribute(attribute, owner, depth); });
+  }
+
+  void remember_inputs(Range node, const std::string& type) {
+    bool is_first = true;
+    for_each(node, node_field::kInput, [&](Range input) {
+      name_bytes_ += input.size + type.size() + sizeof(QuantizedInput);
+      check_header_size(name_bytes_);
+      quantized_.try_emplace(read_name(source_, input),
+                             QuantizedInput{type, std::exchange(is_first, false)});
+    });
+  }
+
+  // Scales are floats, and zero points have at most one axis, but for blocks.
+  void label_quantized(Tensor& tensor) const {
+    const auto input = quantized_.find(tensor.name);
+    if (input == quantized_.end()) return;
+    const bool is_wide_float = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() > 8;
+    Origin& origin = tensor.own_origin();
+    origin.scheme = fmt::format("ONNX quantized constants ({})", input->second.type);
+    origin.is_companion = is_wide_float || (!input->second.is_first && tensor.shape.size() < 2);
   }
 
   std::string attribute_name(Range attribute) {
@@ -219,8 +254,14 @@ class Collector {
     add(list(sparse, {sparse_field::kDims, WireType::varint, 64}, name + ".shape"));
   }
 
+  struct QuantizedInput {
+    std::string type;  // of the node
+    bool is_first = false;
+  };
+
   Document& document_;
   Source& source_;
+  std::unordered_map<std::string, QuantizedInput> quantized_;  // by name
   std::vector<Tensor> tensors_;
   uint64_t name_bytes_ = 0;
 };

@@ -118,7 +118,8 @@ Bundle read(Reading& reading) {
   if (outline.has_string(model_field::kGraph)) {
     return {.tensors = read_model_tensors(document, whole),
             .metadata = read_metadata(*source, whole, true),
-            .flattened_files = {reading.origin->file}};
+            .flattened_files = {reading.origin->file},
+            .borrowed_files = document.external.paths()};
   }
   if (!outline.has_integer(model_field::kIrVersion)) fail_not_onnx();
   fail(ErrorKind::kBadInput,

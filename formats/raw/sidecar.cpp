@@ -1,6 +1,7 @@
 #include "raw/sidecar.h"
 
 #include "core/fail.h"
+#include "io/json_file.h"
 #include "io/paths.h"
 #include "raw/raw.h"
 #include "tensor/entry.h"

@@ -1,7 +1,7 @@
 // Compressed .tensor payloads: chunks, split into byte planes, each stored or one zstd frame.
 #pragma once
 
-#include "common/json.h"
+#include "core/json.h"
 #include "io/sink.h"
 #include "io/source.h"
 
@@ -39,6 +39,9 @@ void take_compressed(Tensor& tensor, Codec codec, Source& source);
 // In encoder.cpp. Tries the start of each tensor both ways, where a pipe allows; that may replace
 // the first one's payload with an equal one.
 std::vector<Codec> choose_codecs(std::vector<Tensor>& tensors, const Context& context);
+// Each thread keeps zstd's tables, which grow with the level to about 35 MiB.
+constexpr int most_compressing_threads(int level) { return level <= 3 ? 32 : level <= 8 ? 10 : 4; }
+
 Encoder chunk_encoder(const Codec& codec, int level);
 
 }  // namespace tensorctl

@@ -1,7 +1,7 @@
 // A tensor's description in JSON, as .tensor headers, the short form and sidecars have it.
 #pragma once
 
-#include "common/json.h"
+#include "core/json.h"
 #include "tensorctl/tensor.h"
 
 namespace tensorctl {

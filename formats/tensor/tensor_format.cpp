@@ -5,6 +5,7 @@
 #include "core/checked.h"
 #include "core/strings.h"
 #include "io/checksum.h"
+#include "io/executor.h"
 #include "tensor/codec.h"
 #include "tensor/entry.h"
 
@@ -161,7 +162,9 @@ void write_compressed(Bundle bundle, const Writing& writing) {
     sizes.push_back(sink.position() - start);
     write_trailer(sink, crc);
   };
-  write_payloads(writing.context, bundle.tensors, sink, framing);
+  Context context = writing.context;
+  context.threads = std::min(thread_count(context), most_compressing_threads(level));
+  write_payloads(context, bundle.tensors, sink, framing);
   if (!sink.can_seek()) return;
   for (size_t i = 0; i < codecs.size(); ++i) codecs[i].stored = sizes[i];
   sink.write_at(header_offset, bytes_of(header_line(bundle, codecs, header.size())));

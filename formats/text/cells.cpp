@@ -96,6 +96,8 @@ std::string plain_spelling(std::string_view cell) {
       text.replace(at, 3, 1, static_cast<char>(' ' + (text[at + 2] & 0x3f)));
     }
     if (text[at] == ',' && is_digit(text[at + 1])) text[at] = '.';
+    const bool before_sign = text[at + 1] == '+' || text[at + 1] == '-';
+    if (text[at] == 'D' && before_sign) text[at] = 'E';
   }
   return text;
 }

@@ -34,7 +34,8 @@ std::string_view without_comment(std::string_view line);
 // Whether the line has nothing but separators, blanks and empty quotes.
 bool is_empty_row(std::string_view line);
 
-// With a point for a decimal comma, and ASCII for a typographic minus and full-width digits.
+// With a point for a decimal comma, E for the D of Fortran's exponents, and ASCII for a typographic
+// minus and full-width digits.
 std::string plain_spelling(std::string_view cell);
 
 // Whether `mark` may as well set off thousands as decimals: "1,234", but not "0,234" or "1,23".

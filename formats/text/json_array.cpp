@@ -49,7 +49,7 @@ class ArrayParser {
               wanted);
     }
     fail_at(place_, "{} should come here, not {}; correct the JSON", wanted,
-            quote(input_.window().substr(0, 1)));
+            quote(input_.window().substr(0, std::max<size_t>(1, utf8_length(input_.window())))));
   }
 
   void parse_item(size_t depth) {

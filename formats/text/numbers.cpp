@@ -88,7 +88,7 @@ bool has_nonzero_digit(std::string_view text) {
 std::optional<ComplexText> split_complex(std::string_view text) {
   if (text.starts_with('(') && text.ends_with(')')) text = trim(text.substr(1, text.size() - 2));
   if (parse_real(text)) return ComplexText{.real = text};
-  if (!text.ends_with('j')) return {};
+  if (!text.ends_with('j') && !text.ends_with('i')) return {};
   text.remove_suffix(1);
   if (parse_real(text)) return ComplexText{.imaginary = text};
   for (size_t sign = 1; sign < text.size(); ++sign) {

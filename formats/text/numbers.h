@@ -31,7 +31,8 @@ Exact without_false_tie(const DTypeRow& dtype, std::string_view text, double nea
 // Whether a number's digits are not all zeros.
 bool has_nonzero_digit(std::string_view text);
 
-// "1.5-2j", "(1.5-2j)", "2j" or "1.5". Both parts are real numbers.
+// "1.5-2j", "(1.5-2j)", "2j" or "1.5"; or with MATLAB's and R's i for j. Both parts are real
+// numbers.
 struct ComplexText {
   std::string_view real = "0";
   std::string_view imaginary = "0";

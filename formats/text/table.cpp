@@ -5,6 +5,7 @@
 #include "core/strings.h"
 #include "text/cells.h"
 #include "text/numbers.h"
+#include "text/row_labels.h"
 
 namespace tensorctl {
 namespace {
@@ -25,7 +26,18 @@ struct MarkUse {
   bool surely_decimal = false;
 };
 
+// Fortran leaves the E out of an exponent of three digits. "2.5-100" may as well be a range.
+bool lacks_exponent_letter(std::string_view cell) {
+  const size_t sign = cell.find_last_of("+-");
+  return sign != cell.npos && sign + 4 == cell.size() && is_integer_text(cell.substr(sign)) &&
+         cell.find('.') < sign && parse_real(cell.substr(0, sign));
+}
+
 std::string_view remedy_for(std::string_view cell, std::string_view otherwise) {
+  if (lacks_exponent_letter(cell)) {
+    return "if it is Fortran's form of a three-digit exponent, put an E before that sign, or write "
+           "with a format such as ES15.7E3";
+  }
   const bool grouped = is_digit(cell.back()) &&
                        cell.find_first_not_of("+-0123456789.,'_ \xc2\xa0\xe2\x80\xaf") == cell.npos;
   if (grouped) return "write it without thousands separators, and use one separator between cells";
@@ -71,6 +83,11 @@ class TableParser {
   }
 
   bool next_row() {
+    if (waiting_.line != 0) {
+      line_number_ = std::exchange(waiting_.line, 0);
+      line_ = waiting_.text;
+      return !line_.empty();
+    }
     int64_t blank_line = 0;
     while (next_line()) {
       // This is how pandas writes a missing value in a single column.
@@ -95,12 +112,32 @@ class TableParser {
         continue;
       }
       if (!separator_is_named_) separator_ = detect_separator(line_);
-      if (!summarise_row(line_, separator_).first_word) return true;
+      if (!headings_.empty()) labels_ = row_labels(headings_.back().text, line_, separator_);
+      if (labels_ != RowLabels::kNone) return true;
+      if (!headings_.empty() && numbers_its_columns(headings_.back().text, separator_)) {
+        return take_heading_as_row();
+      }
+      const bool is_data = !summarise_row(line_, separator_).first_word;
+      if (is_data && !numbers_its_columns(line_, separator_)) return true;
       headings_.push_back({std::string(line_), line_number_});
       heading_bytes += line_.size();
     }
+    if (!headings_.empty() && numbers_its_columns(headings_.back().text, separator_)) {
+      line_ = {};
+      return take_heading_as_row();
+    }
     if (headings_.empty() && reading_.options.shape) return false;
     fail_without_rows();
+  }
+
+  // No labels came below ",0,1", so that was data beside a margin. The current line waits.
+  bool take_heading_as_row() {
+    waiting_ = {std::string(line_), line_number_};
+    replayed_ = std::move(headings_.back().text);
+    line_ = replayed_;
+    line_number_ = headings_.back().line;
+    headings_.pop_back();
+    return true;
   }
 
   // Blames the first of the rows that come closest to being data.
@@ -121,16 +158,19 @@ class TableParser {
            "the text has no rows of numbers; check the export, or pass --in-shape 0 if it is meant "
            "to be empty");
     }
-    fail_at({line, word->column},
-            "{} is not a number, and no row has only numbers; remove any columns of text, units "
-            "and thousands separators",
-            quote(word->text));
+    constexpr std::string_view kRemedy =
+        "remove any columns of text, units and thousands separators";
+    fail_at({line, word->column}, "{} is not a number, and no row has only numbers; {}",
+            quote(word->text),
+            lacks_exponent_letter(word->text) ? remedy_for(word->text, kRemedy) : kRemedy);
   }
 
   // A row with a typo must not pass for a heading.
   void check_headings() const {
     if (headings_.empty()) return;
-    for (const Heading& heading : headings_) {
+    const bool labelled = labels_ != RowLabels::kNone;
+    for (const Heading& heading :
+         std::span(headings_).first(headings_.size() - (labelled ? 1 : 0))) {
       const RowSummary row = summarise_row(heading.text, separator_);
       const bool fits = row.filled == columns_ || (row.cells == columns_ && row.values > 0);
       if (!row.first_word ||
@@ -146,13 +186,19 @@ class TableParser {
     note(reading_.context, "{}: skipped {} of title or header, from line {}: {}",
          reading_.source.name(), count_of(std::ssize(headings_), "row"), headings_[0].line,
          quote(headings_[0].text));
+    if (labelled) {
+      note(reading_.context,
+           "{}: skipped the first column, which has no name and so holds row labels, as pandas and "
+           "R write them; if it is data, name it in the header",
+           reading_.source.name());
+    }
   }
 
   // An empty column under a name is missing data, and no margin.
   void check_named_columns_are_filled() const {
     const RowSummary header = summarise_row(headings_.back().text, separator_);
     if (header.filled > columns_ && header.cells == summarise_row(line_, separator_).cells) {
-      fail_empty(first_column_ > 1 ? 1 : columns_ + 1);
+      fail_empty(first_column_ > 1 && labels_ == RowLabels::kNone ? 1 : first_column_ + columns_);
     }
   }
 
@@ -160,6 +206,7 @@ class TableParser {
   void add_row() {
     int64_t count = 0;
     CellCursor cursor(line_, separator_);
+    if (Cell label; labels_ != RowLabels::kNone && cursor.next(label)) check_label(label);
     for (Cell cell; cursor.next(cell);) {
       if (cell.text.empty()) continue;
       if (first_column_ == 0) first_column_ = cell.column;
@@ -175,6 +222,15 @@ class TableParser {
     }
     if (rows_++ == 0) columns_ = count;
     if (count != columns_) fail_ragged(count);
+  }
+
+  void check_label(const Cell& label) {
+    first_column_ = 2;
+    if (labels_ != RowLabels::kCounting || label.text == std::to_string(rows_ + 1)) return;
+    fail_at({line_number_, 1},
+            "the header on line {} is one name short, as above R's row labels, but {} is not the "
+            "row's number; name the first column if it is data, or give it an empty name",
+            headings_.back().line, quote(label.text));
   }
 
   void add_cell(const Cell& cell) {
@@ -246,6 +302,11 @@ class TableParser {
                       "thousands, save the file without such separators",
                       quote(points_.first), points_.place.line));
     }
+    if (labels_ == RowLabels::kNone && !headings_.empty() && first_row.starts_with("1 ") &&
+        summarise_row(headings_.back().text, ' ').cells == columns_ - 1) {
+      say("the first column is read as data; if it holds R's row labels, write the table with "
+          "row.names=FALSE");
+    }
     if (separator_is_named_) return;
     const bool under_one_name =
         !headings_.empty() && summarise_row(headings_.back().text, ',').cells == 1;
@@ -295,6 +356,9 @@ class TableParser {
   char separator_ = '\t';
   bool separator_is_named_ = false;
   std::vector<Heading> headings_;
+  RowLabels labels_ = RowLabels::kNone;
+  std::string replayed_;  // these two are for take_heading_as_row
+  Heading waiting_;
   int64_t first_line_ = 0;  // of the numbers
   int64_t first_column_ = 0;
   int64_t columns_ = 0;

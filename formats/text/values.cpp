@@ -40,7 +40,7 @@ bool Values::add(std::string_view text, Place place) {
   if (parse_truth(text)) {
     fail_at(place, "{} is not a number; pass --in-dtype bool, or write 1 and 0", quote(text));
   }
-  if (split_complex(text) && text.find('j') != text.npos) {
+  if (split_complex(text) && (text.ends_with('i') || text.find('j') != text.npos)) {
     fail_at(place, "{} is complex; pass --in-dtype complex64 or complex128", quote(text));
   }
   return false;

@@ -11,8 +11,10 @@
 #include "core/limits.h"
 #include "core/strings.h"
 #include "core/tensor.h"
+#include "tensorctl/transform.h"
 #include "torch/numpy_values.h"
 #include "torch/plain_values.h"
+#include "torch/subclasses.h"
 
 namespace tensorctl {
 namespace {
@@ -40,6 +42,10 @@ class Flattener {
   Bundle run(Value root, const Place& place) {
     visit(root, place);
     if (nested_ || !bundle_.metadata.empty()) bundle_.flattened_files = {reading_.origin->file};
+    if (!nested_ && root.is(Kind::kObject) && root.callee().text().starts_with("torch.") &&
+        bundle_.tensors.size() == 1) {
+      bundle_.bare_file = reading_.origin->file;
+    }
     return std::move(bundle_);
   }
 
@@ -153,14 +159,9 @@ class Flattener {
       if (arguments[0].text().find("_rebuild_from_type") != callee.npos) {
         fail_damaged_pickle("a subclass wraps itself");
       }
-      add_rebuilt(arguments[0].text(), arguments[2], place);
-      visit_parts({arguments[3]}, place.quiet());
+      add_subclass(arguments, place);
     } else if (function.starts_with("_rebuild_device_tensor_from")) {
-      const size_t before = bundle_.tensors.size();
-      visit(arguments[0], place.deeper());
-      if (bundle_.tensors.size() > before) {
-        bundle_.tensors.back().device = parse_device(key_text(arguments[2]));
-      }
+      add_from_device(arguments, place);
     } else if (function == "_rebuild_meta_tensor_no_storage") {
       add_meta(arguments, place);
     } else if (function == "_rebuild_qtensor") {
@@ -173,6 +174,32 @@ class Flattener {
       return false;
     }
     return true;
+  }
+
+  // Visits `value`, and returns the tensors that it added.
+  std::span<Tensor> tensors_in(Value value, const Place& place) {
+    const size_t before = bundle_.tensors.size();
+    visit_parts({value}, place);
+    return std::span(bundle_.tensors).subspan(before);
+  }
+
+  void add_subclass(Value arguments, const Place& place) {
+    const Subclass subclass = describe_subclass(arguments);
+    if (!subclass.local_tensor) add_rebuilt(arguments[0].text(), arguments[2], place);
+    for (Tensor& tensor : tensors_in(subclass.local_tensor.value_or(arguments[3]), place.quiet())) {
+      label_from_subclass(tensor, subclass);
+    }
+    nested_ = nested_ || subclass.local_tensor;
+  }
+
+  // Accelerators such as XLA save a copy on the CPU, perhaps in a wider dtype.
+  void add_from_device(Value arguments, const Place& place) {
+    for (Tensor& tensor : tensors_in(arguments[0], place.deeper())) {
+      tensor.device = parse_device(key_text(arguments[2]));
+      const DType dtype = arguments[1].is(Kind::kNone) ? tensor.dtype : torch_dtype(arguments[1]);
+      if (dtype == tensor.dtype || !tensor.payload) continue;
+      tensor = validating(tensor.name, [&] { return cast(tensor, dtype, {Overflow::kAllow}); });
+    }
   }
 
   template <typename Fill>
@@ -242,17 +269,29 @@ class Flattener {
       StorageView view = view_of(arguments);
       const std::string& name = view.dtype.name();
       const int64_t per_byte = name == "quint4x2" ? 2 : name == "quint2x4" ? 4 : 1;
-      if (per_byte > 1 && !view.shape.empty()) {
-        element_count(view.shape);  // rejects negative extents
-        view.shape.back() = ceil_div(view.shape.back(), per_byte);
-        view.strides = strides(view.shape, Layout::row_major(view.shape.size())).value();
-      }
+      if (per_byte > 1) return fill_packed(tensor, view, per_byte);
       fill(tensor, view);
     });
     const Value quantizer = arguments[4];
     add_numbers<double>(quantizer[1], place.child("q_scale"));
     add_numbers<int64_t>(quantizer[2], place.child("q_zero_point"));
     if (quantizer.size() > 3) add_numbers<int64_t>(quantizer[3], place.child("q_axis"));
+  }
+
+  // torch packs these across rows. Where rows are not whole bytes, no array of bytes has the
+  // tensor's rank, so it is listed as the narrow integers themselves.
+  void fill_packed(Tensor& tensor, StorageView view, int64_t per_byte) {
+    const Shape shape = view.shape;
+    const int64_t count = element_count(shape);
+    const bool whole_rows = !shape.empty() && shape.back() % per_byte == 0;
+    if (!whole_rows) view.shape = {count};
+    view.shape.back() = ceil_div(view.shape.back(), per_byte);
+    view.strides = strides(view.shape, Layout::row_major(view.shape.size())).value();
+    fill(tensor, view);
+    if (whole_rows || !tensor.payload) return;
+    tensor.dtype = builtin_dtype(per_byte == 2 ? "uint4" : "uint2");
+    tensor.shape = shape;
+    tensor.layout = Layout::row_major(shape.size());
   }
 
   // A tensor, a number, or in old files a list of numbers.

@@ -7,6 +7,7 @@
 
 #include "common/limits.h"
 #include "common/metadata.h"
+#include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/strings.h"
@@ -108,6 +109,7 @@ Bundle read_legacy(Reading& reading) {
   for (int i = 0; i < 3; ++i) Pickle{*source}.root();
   const Pickle pickle(*source);
   const auto ranges = locate_storages(*source, pickle);
+  refuse_second_file(source->peek(kHeadBytes));
   const auto bytes = [&](const Storage& storage, Range range) {
     const auto found = ranges.find(storage.key);
     if (found == ranges.end() || found->second.size < storage.bytes) {

@@ -108,11 +108,16 @@ void check_for_torch(const Tensor& tensor) {
 void write_checkpoint(const Bundle& bundle, const Writing& writing) {
   const std::string folder = "archive/";
   Pickler pickler;
-  pickler.raw("\x80\x02}");
-  for (size_t i = 0; i < bundle.tensors.size(); ++i) {
-    pickler.text(bundle.tensors[i].name);
-    pickle_tensor(pickler, bundle.tensors[i], i);
-    pickler.raw("s");
+  pickler.raw("\x80\x02");
+  if (writing.options.keeps_nesting) {
+    pickle_tensor(pickler, bundle.tensors.at(0), 0);
+  } else {
+    pickler.raw("}");
+    for (size_t i = 0; i < bundle.tensors.size(); ++i) {
+      pickler.text(bundle.tensors[i].name);
+      pickle_tensor(pickler, bundle.tensors[i], i);
+      pickler.raw("s");
+    }
   }
   pickler.raw(".");
   check_header_size(pickler.bytes().size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/limits.h"
+#include "common/reading.h"
 #include "core/checked.h"
 #include "core/strings.h"
 #include "io/checksum.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr size_t kEndBytes = 22;
 constexpr size_t kLocatorBytes = 20;
+constexpr int64_t kEnd64Bytes = 56;
 
 [[noreturn]] void fail_damaged(std::string_view fault) {
   fail(ErrorKind::kBadInput, "the zip archive is damaged: {}; copy or download it again", fault);
@@ -41,11 +43,24 @@ Range find_directory(Source& source) {
          "again",
          size);
   }
+  refuse_second_file(
+      std::string_view(tail).substr(end + kEndBytes + load<uint16_t>(&tail[end + 20])));
+  // The offsets of the last of several archives count from its own start, and so fall short.
+  const auto require_adjacent = [&](Range before, size_t in_tail) {
+    const int64_t gap =
+        size - tail_size + static_cast<int64_t>(in_tail) - checked_add(before.offset, before.size);
+    if (gap <= 0) return before;
+    source.seek(gap);
+    if (starts_like_zip(source.peek(4))) fail_files_joined();
+    return before;
+  };
   if (end < kLocatorBytes || tail.compare(end - kLocatorBytes, 4, zip::kEnd64Locator) != 0) {
-    return {load<uint32_t>(&tail[end + 16]), load<uint32_t>(&tail[end + 12])};
+    return require_adjacent({load<uint32_t>(&tail[end + 16]), load<uint32_t>(&tail[end + 12])},
+                            end);
   }
-  source.seek(load_size(&tail[end - kLocatorBytes + 8]));
-  const std::string record = source.read(56, "the zip64 end record");
+  const size_t locator = end - kLocatorBytes;
+  source.seek(require_adjacent({load_size(&tail[locator + 8]), kEnd64Bytes}, locator).offset);
+  const std::string record = source.read(kEnd64Bytes, "the zip64 end record");
   if (!record.starts_with(zip::kEnd64)) fail_damaged("its zip64 end record is missing");
   return {load_size(&record[48]), load_size(&record[40])};
 }

@@ -1,5 +1,5 @@
 // Loaded into tensorctl with LD_PRELOAD, this stands between it and the kernel, and makes things go
-// wrong as the environment says. Standard error is left alone.
+// wrong as the environment says. Standard error never fails.
 //
 //   FAULT_CALLS   the calls that count, between spaces: " write fsync "
 //   FAULT_AT      which of them meets the fault, from 1. The process then exits with 99 if it ends
@@ -10,9 +10,16 @@
 //   FAULT_FLAKY   reads and writes move a few bytes at most, and every other one meets EINTR
 //   FAULT_PLAIN   the filesystem has no O_TMPFILE; if "2", no hard links either
 //   FAULT_MORTAL  root loses its right to ignore permissions
+//   FAULT_LINGER  a thread pauses after it has written to standard error
+//   FAULT_INODES  a file has another inode number whenever it is asked for
+//   FAULT_CPUS    the machine has this many CPUs
+//   FAULT_ROOT    the files about cgroups are below this folder
+//   FAULT_THREADS the process aborts if it has more threads than this while it reads
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,6 +29,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -54,8 +62,28 @@ long intercept(const char* name, const Call& call) {
   return result;
 }
 
+const char* rerooted(const char* path) {
+  const char* root = std::getenv("FAULT_ROOT");
+  if (root == nullptr || std::strstr(path, "/cgroup") == nullptr) return path;
+  static std::array<char, 4096> moved;
+  std::snprintf(moved.data(), moved.size(), "%s%s", root, path);
+  return moved.data();
+}
+
+void count_threads() {
+  if (number("FAULT_THREADS") == 0) return;
+  struct stat tasks {};
+  syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0);
+  if (static_cast<long>(tasks.st_nlink) - 2 > number("FAULT_THREADS")) std::abort();
+}
+
 long transfer(const char* name, long call, int fd, const void* bytes, size_t size, off_t offset) {
-  if (fd == STDERR_FILENO) return syscall(call, fd, bytes, size, offset);
+  if (fd == STDERR_FILENO) {
+    const long written = syscall(call, fd, bytes, size, offset);
+    if (number("FAULT_LINGER") != 0) usleep(300'000);
+    return written;
+  }
+  count_threads();
   if (number("FAULT_FLAKY") != 0) {
     const long turn = transfers++;
     if (turn % 2 == 0) return failure(EINTR);
@@ -91,6 +119,27 @@ long injected_rename(const char* from, const char* to) asm("rename");
 long injected_link(const char* from, const char* to) asm("link");
 long injected_linkat(int from_folder, const char* from, int to_folder, const char* to,
                      int flags) asm("linkat");
+long injected_stat(const char* path, struct stat* status) asm("stat");
+long injected_fstat(int fd, struct stat* status) asm("fstat");
+long injected_affinity(pid_t process, size_t size, cpu_set_t* cpus) asm("sched_getaffinity");
+
+long injected_stat(const char* path, struct stat* status) {
+  return syscall(SYS_newfstatat, AT_FDCWD, rerooted(path), status, 0);
+}
+
+long injected_fstat(int fd, struct stat* status) {
+  static std::atomic<ino_t> serial = 0;
+  const long result = syscall(SYS_fstat, fd, status);
+  if (number("FAULT_INODES") != 0) status->st_ino = ++serial;
+  return result;
+}
+
+long injected_affinity(pid_t process, size_t size, cpu_set_t* cpus) {
+  std::memset(cpus, 0, size);
+  if (syscall(SYS_sched_getaffinity, process, size, cpus) < 0) return -1;
+  for (long cpu = 0; cpu < number("FAULT_CPUS"); ++cpu) CPU_SET_S(cpu, size, cpus);
+  return 0;
+}
 
 long injected_read(int fd, void* bytes, size_t size) {
   return transfer(" read ", SYS_read, fd, bytes, size, 0);
@@ -121,7 +170,8 @@ long injected_open(const char* path, int flags, ...) {
   va_end(rest);
   if (unnamed && number("FAULT_PLAIN") != 0) return failure(EOPNOTSUPP);
   if (number("FAULT_FLAKY") != 0 && mode == 0 && transfers++ % 2 == 0) return failure(EINTR);
-  return intercept(" open ", [&] { return syscall(SYS_openat, AT_FDCWD, path, flags, mode); });
+  return intercept(" open ",
+                   [&] { return syscall(SYS_openat, AT_FDCWD, rerooted(path), flags, mode); });
 }
 
 // Only a file that was written can fail here, and as on Linux it is closed all the same.

@@ -58,8 +58,7 @@ struct Faults : Sandbox {
   }
 
   static std::string faulty(const std::string& faults) {
-    return faults +
-           R"sh( ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD="$BIN/libfault_injector.so" tensorctl --threads 2 )sh";
+    return with_faults(faults) + "--threads 2 ";
   }
 
   void check_files(Snapshot found, const Snapshot& after, const Scenario& scenario,
@@ -190,6 +189,26 @@ TEST_CASE_FIXTURE(Faults, "an input that shrinks while it is read, or mapped") {
             {"while it was being read", "run again"});
     CHECK(restore().at("old.tensor") == before.at("old.tensor"));
   }
+}
+
+TEST_CASE_FIXTURE(Faults, "threads that all meet a shrunken input give one message") {
+  write("big.npy", npy_file("|u1", "(4000, 4000)", std::string(16'000'000, 'x')));
+  refuses(faulty("FAULT_LINGER=1 FAULT_CALLS=' mmap ' FAULT_AT=1 FAULT_SHRINK=big.npy") +
+              "repack big.npy --to ba -o new.tensor",
+          {"while it was being read"});
+}
+
+TEST_CASE_FIXTURE(Faults, "shards replace their inputs with their index, or not at all") {
+  output(
+      "tensorctl convert in.npy old.tensor <(tensorctl convert old.tensor --rename old=c) "
+      "--slice :50 --max-shard-size 50 -o m/; rm in.npy");
+  before = snapshot();
+  const Scenario in_place = {"convert m --rename '^=x.' --exclude old -f --out-dir m"};
+  for (int plain = 0; plain < 3; ++plain) {
+    const std::string filesystem = fmt::format(" FAULT_PLAIN={}", plain);
+    CHECK(sweep(in_place, "write fsync name", failing(ENOSPC) + filesystem, 2) > 0);
+  }
+  CHECK(sweep(in_place, "write name", signalled(SIGTERM), 128 + SIGTERM) > 0);
 }
 
 TEST_CASE_FIXTURE(Faults, "short reads and writes, and EINTR, change nothing") {

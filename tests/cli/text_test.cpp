@@ -102,7 +102,6 @@ TEST_CASE("a damaged or ambiguous table is refused") {
                          {"1\n#N/A\n2\n", {"line 2", "'#N/A'"}},
                          {"1\n\"\"\n2\n", {"line 2", "empty"}},
                          {"1\t\t3\n", {"line 1, column 2", "empty"}},
-                         {",0,1\n0,5,6\n", {"line 1, column 1", "index"}},
                          {"a,b,c\n1,2,\n3,4,\n", {"line 2, column 3", "empty"}},
                          {"1.234,5;6\n1;2\n", {"line 1", "thousands"}},
                          {"id,v\na,1\nb,2\n", {"line 2, column 1", "'a'"}},

@@ -6,6 +6,8 @@
 #include "fuzz/seeds.h"
 #include "fuzz/trials.h"
 
+#include <array>
+
 namespace tensorctl::fuzz {
 namespace {
 
@@ -54,6 +56,30 @@ bool run_index(const std::string& input) {
   static const std::string second =
       scratch_file("b.bin", written({{tensor_of("u8", {1}, "a", "u8")}}, "torch"));
   return try_path(scratch_file("model.safetensors.index.json", input));
+}
+
+// The text as a model's config, and as each of the markers that describe its layers.
+bool run_quantized(const std::string& input) {
+  Bundle model{{tensor_of("e4m3fn", {3, 5}, counting(0, 15), "l.weight"),
+                tensor_of("f32", {2, 2}, counting(0, 16), "l.weight_scale")}};
+  const auto decodes = [](Bundle bundle, const DequantizeOptions& options) {
+    return accepts([&] {
+      Dequantizer dequantizer(options);
+      dequantizer.collect(bundle);
+      dequantizer.apply(std::array{&bundle});
+      require(data_of(bundle.tensors.at(0), 1).size() == 60, "values are float32");
+    });
+  };
+  Bundle marked = model;
+  marked.tensors.push_back(tensor_of("u8", {std::ssize(input)}, input, "l.comfy_quant"));
+  const bool by_marker = decodes(marked, {Shape{2, 3}});
+  const bool by_metadata =
+      decodes({model.tensors, {{"_quantization_metadata", input}}}, {Shape{2, 3}});
+  try_content("x.safetensors",
+              written({model.tensors, {{"DCP_SHARDING_INFO", input}}}, "safetensors"));
+  for (Tensor& tensor : model.tensors) tensor.own_origin().file = scratch_path("config.json");
+  scratch_file("config.json", input);
+  return decodes(model, {}) || by_marker || by_metadata;
 }
 
 bool run_zip(const std::string& input) {
@@ -160,6 +186,14 @@ const std::vector<Target>& all_targets() {
       {"npy", run_npy, npy_seeds},
       {"safetensors", run_safetensors, safetensors_seeds},
       {"index", run_index, index_seeds},
+      {"quantized", run_quantized,
+       [] {
+         return Seeds{
+             R"({"a":NaN,"quantization_config":{"quant_method":"fp8","weight_block_size":[2,3]}})",
+             R"({"quantization_config":{"config_groups":{"g":{"weights":{"block_structure":[2,4]}}}}})",
+             R"({"format":"float8_e4m3fn","convrot":false,"layers":{"m":{"format":"nvfp4"}}})",
+             R"({"w":{"saved_offsets":[0,2]}})"};
+       }},
       {"zip", run_zip, zip_seeds},
       {"pickle", run_pickle, pickle_seeds},
       {"gguf", run_gguf, gguf_seeds},

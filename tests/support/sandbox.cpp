@@ -113,6 +113,19 @@ std::string Sandbox::output(const std::string& script) const {
   return result.out;
 }
 
+std::string Sandbox::notes(const std::string& script, const std::vector<std::string>& parts) const {
+  const Result result = run(script);
+  INFO(script, "\n", result.err);
+  CHECK(result.status == 0);
+  check_contains(result.err, parts);
+  return result.out;
+}
+
+std::string with_faults(const std::string& faults) {
+  return faults +
+         R"sh( ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD="$BIN/libfault_injector.so" tensorctl )sh";
+}
+
 void Sandbox::refuses(const std::string& script, const std::vector<std::string>& parts) const {
   const std::string before = files();
   const Result result = run(script);

@@ -35,6 +35,8 @@ class Sandbox {
 
   // Checks that the script succeeds, and returns its standard output.
   std::string output(const std::string& script) const;
+  // Checks that the script succeeds and that its notes have all the `parts`; returns its output.
+  std::string notes(const std::string& script, const std::vector<std::string>& parts) const;
   // Checks for status 2, one line of error with all the `parts`, and no file made or removed.
   void refuses(const std::string& script, const std::vector<std::string>& parts) const;
 
@@ -58,6 +60,9 @@ class Pipe {
   int fd_ = -1;
   int writer_ = -1;  // a process
 };
+
+// The start of a command that runs under the fault injector, with these of its settings.
+std::string with_faults(const std::string& faults);
 
 std::string project_path(const std::string& name);
 std::string read_project_file(const std::string& name);

@@ -50,7 +50,7 @@ TEST_CASE("every name gives its tag") {
   CHECK(tag_of("cdhw32", 5) == "aBcde32b");
   CHECK(tag_of("hwc", 3) == "bca");
   CHECK(tag_of("row-major", 0).empty());
-  for (const char* name : {"channels-last", "nhwc", "acdb", "aBcd4b", "chw4"}) {
+  for (const char* name : {"channels-last", "nhwc", "acdb", "aBcd4b"}) {
     CHECK(tag_of(name, 3) == "does not fit");
   }
   CHECK(tag_of("texture-width", 5) == "does not fit");

@@ -40,6 +40,13 @@ struct ReadOptions {
   // A checksum covers a whole torch storage, so a view of a part of one is not verified. With this,
   // reading the first such view verifies all of the storage.
   bool verify_storages = false;
+
+  // A note names the files of a folder that are not read.
+  bool notes_unread_files = false;
+
+  // For finding faults. A shard that its index does not name is listed with a fault, and a shard
+  // keeps its copies of tensors that the index places elsewhere. Otherwise both are left out.
+  bool keeps_leftovers = false;
 };
 
 struct InputFile {
@@ -49,6 +56,8 @@ struct InputFile {
   std::vector<std::string> promised;  // the tensors that a shard index places in it
   std::optional<Error> fault;         // such as a missing shard; thrown when it is opened
   std::string index;  // the name of the shard index that brought it in, in the folder `prefix`
+  // Whether that index places a name in any shard. May be empty.
+  std::function<bool(const std::string& name)> is_indexed;
 };
 
 // The files that a path stands for: a folder's, in natural order; the shards of an index or of a
@@ -126,6 +135,29 @@ struct ModelFolderOptions {
   std::optional<Share> share;
 };
 
+// Files that take effect together or not at all, such as a model's shards and their index. Until
+// commit() they lie in a hidden folder beside their places.
+class Transaction {
+ public:
+  Transaction();
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  // The file is to be removed, if it exists.
+  void remove(const std::string& path);
+
+  // If it throws, every file is as it was.
+  void commit();
+
+  // For the library's own use, and no part of its interface.
+  class State;
+  State& state() { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
 struct WriteOptions {
   std::string format;         // from the extension if empty; "tensor" for a stream without one
   bool force = false;         // replace an existing file
@@ -135,6 +167,12 @@ struct WriteOptions {
   bool compress = false;
   std::optional<int> level;                        // of compression
   std::optional<ModelFolderOptions> model_folder;  // if set, the path names a folder
+  // If set, the file appears only when this is committed, after the Writer.
+  std::shared_ptr<Transaction> transaction;
+  // The caller also replaces the index that names this shard, so it need not fit the old one.
+  bool rewrites_index = false;
+  // A torch file keeps its input's form. Only that of one bare tensor can be kept.
+  bool keeps_nesting = false;
 };
 
 // A file appears, whole, only on commit(). A stream gets its last byte only then.
@@ -193,9 +231,16 @@ ModelFolderPlan plan_model_folder(std::vector<Tensor> tensors, const ModelFolder
 // Those that one of several runs writes. The first has the index and the copies.
 ModelFolderPlan share_of(ModelFolderPlan plan, const Share& share);
 
-// Writes the index of shards that lie beside it. Of the options, `force` and `dry_run` count.
+// Writes the index of shards that lie beside it. Of the options, `force`, `dry_run` and
+// `transaction` count.
 void save_shard_index(const std::string& path, std::span<const Shard> shards,
                       const WriteOptions& options = {});
+
+// What the files of a set named NAME-00001-of-00003 have in common; nothing for any other path.
+std::optional<std::string> shard_set_of(const std::string& path);
+
+// Whether writing to `output` would replace the file `input`.
+bool would_replace(const std::string& output, const std::string& input);
 
 struct FormatSummary {
   std::string name;
@@ -214,7 +259,7 @@ std::vector<FormatSummary> list_formats();
 // `path` with an extension of the format in place of any other format's.
 std::string path_for_format(const std::string& path, const std::string& format);
 
-// quantization_config.weight_block_size, from the config.json in the folder of the file at `path`.
+// The extents that share a scale, if the config.json in the folder of the file at `path` gives one.
 std::optional<Shape> configured_block_size(const std::string& path);
 
 // For a signal handler, in which it is safe: removes the temporary files of unfinished outputs.

@@ -54,6 +54,10 @@ struct Soundness {
 void check_values(std::span<const Tensor> tensors, const Results<Soundness>& results,
                   const Context& context = {});
 
+// Whether it is a scalar that a trainer keeps beside the model, such as its best loss so far, for
+// which infinity is an ordinary value.
+bool is_bookkeeping(const Tensor& tensor);
+
 // A pair passes if |actual - expected| <= atol + rtol * |expected|. NaN equals NaN, and an infinity
 // matches only itself.
 struct Tolerance {
@@ -73,6 +77,8 @@ struct Difference {
   double max_abs = 0;
   double rmse = 0;
   double cosine = 0;
+  // A NaN or an infinity has no like on the other side. The cosine is then NaN.
+  bool has_unmatched_nonfinite = false;
 };
 
 // Compares the logical values of actual[i] and expected[i]; integers exactly. Two tensors of one

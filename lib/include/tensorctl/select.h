@@ -11,12 +11,30 @@
 #include <unordered_set>
 #include <vector>
 
+#include "tensorctl/quantization.h"
 #include "tensorctl/tensor.h"
 
 namespace tensorctl {
 
 // Shell wildcards (*, ?, [...]); an exact name always matches.
 bool name_matches(const std::string& pattern, const std::string& name);
+
+// Several patterns at once. Exact names cost one look-up, however many there are.
+class NamePatterns {
+ public:
+  explicit NamePatterns(std::vector<std::string> patterns = {});
+
+  bool empty() const { return patterns_.empty(); }
+  // Whether any pattern matches. Each that does is remembered.
+  bool match(const std::string& name);
+  // Those that have matched nothing so far, in order.
+  std::vector<std::string> unmatched() const;
+
+ private:
+  std::vector<std::string> patterns_;
+  std::vector<std::size_t> wildcards_;             // positions in patterns_
+  std::unordered_map<std::string, bool> matched_;  // by pattern
+};
 
 // A filter that remembers what it has seen, so that it can span many inputs.
 class Selection {
@@ -26,18 +44,16 @@ class Selection {
 
   // Removes the tensors that are not selected.
   void filter(std::vector<Tensor>& tensors);
+  // The same, and returns their names.
+  std::vector<std::string> take_out(std::vector<Tensor>& tensors);
 
   // Throws if an include pattern has matched nothing so far, and shows near names.
   void require_matches() const;
 
  private:
-  struct Pattern {
-    std::string text;
-    bool matched = false;
-    std::vector<std::pair<std::size_t, std::string>> nearest;  // edit distance and name
-  };
-  std::vector<Pattern> include_;
-  std::vector<std::string> exclude_;
+  NamePatterns include_;
+  NamePatterns exclude_;
+  std::vector<std::string> seen_;  // some names, for suggestions
 };
 
 struct CastRules {
@@ -45,12 +61,14 @@ struct CastRules {
   bool cast_all = false;          // lifts every rule but `keep`
   // From scaled_names(), taken before any selection: a scale counts even if it is not selected.
   std::unordered_set<std::string> scaled;
+  // Knows every scheme, and so makes `scaled` needless. With it, codes and companions are left.
+  std::optional<Quantization> quantization;
 };
 
-// The names that have a "_scale" or "_scale_inv" companion among `tensors`.
+// The names that have a companion among `tensors` that is named as float8's scales are.
 std::unordered_set<std::string> scaled_names(const std::vector<Tensor>& tensors);
 
-enum class CastChoice { kCast, kKept, kScalar, kOtherKind };
+enum class CastChoice { kCast, kKept, kScalar, kOtherKind, kQuantized };
 
 // For each tensor, whether a cast of the whole set to `to` takes it, or why not; docs/dtypes.md
 // has the rules. Throws where they refuse the cast.

@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,7 +20,7 @@ namespace tensorctl {
 // What a caller tells every function that moves bytes. The callbacks may run on any of the
 // library's threads, and must be thread-safe.
 struct Context {
-  // 0: as many as the CPUs that the process may use. Results never depend on it.
+  // 0: as many as the CPUs that the process may use. At most 32 run. Results never depend on it.
   int threads = 0;
   // Receives remarks that are not errors, as one printable line each.
   std::function<void(const std::string& note)> on_note;
@@ -170,6 +171,13 @@ struct Device {
 Device parse_device(std::string_view text);
 std::string to_string(const Device& device);
 
+// Says that a tensor is only what one rank of a training run held of it.
+struct RankPiece {
+  std::string checkpoint;               // its kind, in words: "a DTensor checkpoint"
+  std::optional<Shape> global_shape;    // of the whole, if the file tells
+  std::vector<std::string> placements;  // "Shard(0)", for each axis of the mesh
+};
+
 // What a reader knows about where a tensor came from.
 struct Origin {
   std::string file;
@@ -180,6 +188,11 @@ struct Origin {
   // How the payload is compressed; empty if it is not. On a pipe, its size may be unknown.
   std::string codec;
   std::optional<std::int64_t> stored_bytes;
+  // The quantization scheme, where the file's structure declares one, and whether the tensor is a
+  // companion in it and not the codes. Quantization also knows those that only names tell.
+  std::string scheme;
+  bool is_companion = false;
+  std::optional<RankPiece> piece;
 };
 
 class Payload;
@@ -220,6 +233,10 @@ struct Bundle {
   // Those of its files that are nested checkpoints or models. Writing loses their structure, so a
   // Writer refuses to replace one of them.
   std::vector<std::string> flattened_files;
+  // Files that its tensors read besides their own, such as for a scale.
+  std::set<std::string> borrowed_files;
+  // The file, if it is a checkpoint of one tensor that has no name and no container.
+  std::string bare_file;
 };
 
 // A tensor that owns a copy of `bytes`, which lie in `layout` (row-major if absent).

@@ -4,6 +4,7 @@
 #include "tensorctl/error.h"
 #include "tensorctl/files.h"
 #include "tensorctl/measure.h"
+#include "tensorctl/quantization.h"
 #include "tensorctl/search.h"
 #include "tensorctl/select.h"
 #include "tensorctl/show.h"

@@ -10,8 +10,12 @@ namespace tensorctl {
 // Receives text in order, from one thread at a time.
 using TextSink = std::function<void(std::string_view text)>;
 
-// Control characters and invalid UTF-8 become \n, \t, \r or \xNN. The rest is unchanged.
+// Control characters and invalid UTF-8 become \n, \t, \r or \xNN. Characters that turn text
+// around or break the line become \uNNNN. The rest is unchanged.
 std::string printable(std::string_view text);
+
+// At most `count` bytes from the start, cut between characters.
+std::string_view first_bytes(std::string_view text, std::size_t count);
 
 // As printable, for the start of a tab-separated line. A first character that would make it a
 // formula in a spreadsheet is escaped too.

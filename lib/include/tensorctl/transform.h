@@ -83,8 +83,9 @@ struct CastOptions {
 // Converts the values, rounding once, and keeps the layout.
 Tensor cast(const Tensor& tensor, const DType& to, const CastOptions& options = {});
 
-// The tensors that give quantized ones their meaning: NAME_scale or NAME_scale_inv for float8, and
-// NAME.q_scale, NAME.q_zero_point and NAME.q_axis for torch's quantized types.
+// The tensors that give quantized ones their meaning: a float8 tensor's scale, and NAME.q_scale,
+// NAME.q_zero_point and NAME.q_axis for torch's quantized types. It knows no other scheme: for a
+// whole model, use Dequantizer.
 class Scales {
  public:
   // Keeps those that have such a name. Call it for every shard, and before any selection.
@@ -94,7 +95,7 @@ class Scales {
   std::vector<Tensor> of(const Tensor& tensor) const;
 
  private:
-  std::optional<Tensor> find(const Tensor& tensor, std::string_view suffix) const;
+  std::optional<Tensor> find(const Tensor& tensor, std::string_view name) const;
 
   std::multimap<std::string, Tensor> by_name_;
 };

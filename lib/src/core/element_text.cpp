@@ -49,7 +49,7 @@ void append_float(std::string& text, T value) {
   text += "nan";
 }
 
-void append_real(std::string& text, const DTypeRow& dtype, uint64_t code) {
+void append_real(std::string& text, const DTypeRow& dtype, uint64_t code, Digits digits) {
   if (dtype.kind == DTypeKind::kBool) return text.push_back(code != 0 ? '1' : '0');
   code &= dtype.mask();
   if (dtype.kind == DTypeKind::kInteger) {
@@ -60,7 +60,7 @@ void append_real(std::string& text, const DTypeRow& dtype, uint64_t code) {
   if (dtype.bits == 32)
     return append_float(text, std::bit_cast<float>(static_cast<uint32_t>(code)));
   const auto value = static_cast<double>(decode_real(dtype, code));
-  if (!std::isfinite(value)) return append_float(text, value);
+  if (!std::isfinite(value) || digits == Digits::kExact) return append_float(text, value);
   text += shortest_narrow(dtype, code, value);
 }
 
@@ -78,18 +78,19 @@ std::string json_of(std::string_view dtype, Float value) {
 
 }  // namespace
 
-std::string format_real(const DTypeRow& dtype, uint64_t code) {
+std::string format_real(const DTypeRow& dtype, uint64_t code, Digits digits) {
   std::string text;
-  append_real(text, dtype, code);
+  append_real(text, dtype, code, digits);
   return text;
 }
 
-ElementText::ElementText(const DType& dtype, int64_t count)
-    : part_(part_of(dtype)), is_complex_(dtype.kind() == DTypeKind::kComplex) {
+ElementText::ElementText(const DType& dtype, int64_t count, Digits digits)
+    : part_(part_of(dtype)), is_complex_(dtype.kind() == DTypeKind::kComplex), digits_(digits) {
   const DTypeRow& row = part_.row();
   // The digits of a narrow float are searched for, which is slow.
   if (row.kind != DTypeKind::kFloat || row.bits > 16 || (count >> row.bits) == 0) return;
-  for (uint64_t code = 0; code <= row.mask(); ++code) table_.push_back(format_real(row, code));
+  for (uint64_t code = 0; code <= row.mask(); ++code)
+    table_.push_back(format_real(row, code, digits));
 }
 
 void ElementText::append(std::string& text, const uint8_t* element) const {
@@ -125,7 +126,7 @@ void ElementText::append_json(std::string& text, const uint8_t* element) const {
 void ElementText::append_part(std::string& text, const uint8_t* part) const {
   const DTypeRow& row = part_.row();
   const uint64_t code = load_code(part, row.width());
-  if (table_.empty()) return append_real(text, row, code);
+  if (table_.empty()) return append_real(text, row, code, digits_);
   text += table_[code & row.mask()];
 }
 

@@ -13,4 +13,7 @@ inline constexpr std::size_t kMaxTensors = 500'000;
 inline constexpr std::size_t kMaxNameBytes = 4096;
 inline constexpr std::size_t kMaxNesting = 256;
 
+void check_tensor_count(std::size_t count);
+void check_header_size(std::uint64_t bytes);
+
 }  // namespace tensorctl

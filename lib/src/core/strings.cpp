@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "tensorctl/text.h"
+
 namespace tensorctl {
 
 std::string lower_case(std::string_view text) {
@@ -37,7 +39,7 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr size_t kLongest = 200;
-  return "'" + std::string(text.substr(0, kLongest)) + (text.size() > kLongest ? "...'" : "'");
+  return "'" + std::string(first_bytes(text, kLongest)) + (text.size() > kLongest ? "...'" : "'");
 }
 
 std::string join_choices(const std::vector<std::string>& words) {

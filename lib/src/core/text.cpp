@@ -7,11 +7,20 @@
 namespace tensorctl {
 namespace {
 
-// C0 controls, DEL, and the C1 controls (U+0080 to U+009F), which terminals also obey.
-bool is_control(std::string_view character) {
+uint32_t code_point_of(std::string_view character) {
   const auto lead = static_cast<unsigned char>(character[0]);
-  if (character.size() == 1) return lead < 0x20 || lead == 0x7f;
-  return lead == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0;
+  uint32_t code = character.size() == 1 ? lead : lead & (0x7fU >> character.size());
+  for (const char c : character.substr(1)) code = code << 6 | (c & 0x3f);
+  return code;
+}
+
+// C0 controls, DEL, and the C1 controls, which terminals also obey.
+bool is_control(uint32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
+
+// Unicode's Bidi_Control characters, and its separators of lines and paragraphs.
+bool moves_text(uint32_t code) {
+  return code == 0x61c || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
 }
 
 // The letter after the backslash, for the controls that have one.
@@ -36,11 +45,12 @@ std::string quoted_json(std::string_view text, bool safe_for_terminals) {
     const size_t length = utf8_length(text);
     const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
     const auto last = static_cast<unsigned char>(character.back());
+    const uint32_t code = code_point_of(character);
     if (length == 0) {
       out += fmt::format("\\\\x{:02x}", last);
-    } else if (is_control(character) && (safe_for_terminals || last < 0x20)) {
+    } else if (code < 0x20 || (safe_for_terminals && (is_control(code) || moves_text(code)))) {
       const char letter = escape_letter(text[0], "ntrbf");
-      out += letter != '\0' ? std::string{'\\', letter} : fmt::format("\\u{:04x}", last);
+      out += letter != '\0' ? std::string{'\\', letter} : fmt::format("\\u{:04x}", code);
     } else {
       if (last == '"' || last == '\\') out += '\\';
       out += character;
@@ -57,8 +67,13 @@ std::string printable(std::string_view text) {
   out.reserve(text.size());
   while (!text.empty()) {
     const size_t length = utf8_length(text);
-    if (length > 0 && !is_control(text.substr(0, length))) {
-      out += text.substr(0, length);
+    if (const uint32_t code = length > 0 ? code_point_of(text.substr(0, length)) : 0;
+        !is_control(code)) {
+      if (moves_text(code)) {
+        out += fmt::format("\\u{:04x}", code);
+      } else {
+        out += text.substr(0, length);
+      }
       text.remove_prefix(length);
       continue;
     }
@@ -68,6 +83,16 @@ std::string printable(std::string_view text) {
     text.remove_prefix(1);
   }
   return out;
+}
+
+std::string_view first_bytes(std::string_view text, std::size_t count) {
+  size_t end = 0;
+  while (end < text.size()) {
+    const size_t next = end + std::max<size_t>(1, utf8_length(text.substr(end)));
+    if (next > count) break;
+    end = next;
+  }
+  return text.substr(0, end);
 }
 
 std::string printable_cell(std::string_view text) {

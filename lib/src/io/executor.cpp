@@ -1,18 +1,26 @@
 #include "io/executor.h"
 
-#include <sched.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
-#include <system_error>
-#include <thread>
 #include <vector>
 
+#include "io/cpus.h"
 #include "tensorctl/error.h"
 
 namespace tensorctl {
 namespace {
+
+// These three keep a run within the memory limit on any machine.
+constexpr int kMostThreads = 32;
+constexpr size_t kBufferBudget = 64 << 20;  // for all but the oldest few tasks
+#ifdef TENSORCTL_LARGE_FRAMES
+constexpr size_t kStackBytes = 8 << 20;
+#else
+constexpr size_t kStackBytes = 1 << 20;
+#endif
 
 // Workspaces outlive a run, since one command may make thousands of small runs.
 class WorkspacePool {
@@ -27,6 +35,7 @@ class WorkspacePool {
 
   void give(std::unique_ptr<Workspace> workspace) {
     workspace->reset();
+    workspace->before_growth = nullptr;
     const std::lock_guard lock(mutex_);
     if (idle_.size() < kMostKept && workspace->capacity() <= kLargestKept) {
       idle_.push_back(std::move(workspace));
@@ -46,8 +55,8 @@ WorkspacePool& workspace_pool() {
 }
 
 // A thread never waits for its turn to commit. It leaves the finished task in a ring of slots and
-// claims another; whoever finishes the oldest task commits all that are ready. The size of the
-// ring bounds the memory.
+// claims another; whoever finishes the oldest task commits all that are ready. A task that needs
+// more memory than the budget has left waits until it is among the oldest.
 class Run {
  public:
   Run(const Context& context, const Claim& claim, size_t window)
@@ -70,11 +79,14 @@ class Run {
   }
 
  private:
+  static constexpr size_t kAlwaysInFlight = 4;
+
   struct Slot {
     std::unique_ptr<Workspace> workspace;
     Work work;
     Commit commit;
     std::exception_ptr error;
+    size_t charged = 0;  // its share of charged_
     bool ready = false;
   };
 
@@ -92,9 +104,11 @@ class Run {
     std::unique_lock lock(mutex_);
     room_.wait(lock, [&] { return closed_ || claimed_ - committed_ < slots_.size(); });
     if (closed_) return nullptr;
-    Slot& slot = slots_[claimed_++ % slots_.size()];
+    const size_t number = claimed_++;
+    Slot& slot = slots_[number % slots_.size()];
     if (!spare_.empty()) {
       slot.workspace = std::move(spare_.back());
+      slot.charged = slot.workspace->capacity();
       spare_.pop_back();
     }
     lock.unlock();
@@ -103,11 +117,35 @@ class Run {
         throw Error(ErrorKind::kCancelled, "cancelled");
       }
       if (!slot.workspace) slot.workspace = workspace_pool().take();
+      slot.workspace->before_growth = [this, &slot, number](size_t bytes) {
+        charge(slot, number, bytes);
+      };
       slot.work = claim_(*slot.workspace);
     });
     lock.lock();
     closed_ = closed_ || !slot.work;
     return &slot;
+  }
+
+  // The oldest tasks never wait, so the run always moves on.
+  void charge(Slot& slot, size_t number, size_t bytes) {
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [&] {
+      return number < committed_ + kAlwaysInFlight || charged_ + bytes <= kBufferBudget;
+    });
+    charged_ += bytes;
+    slot.charged += bytes;
+  }
+
+  // Over the budget, a run keeps no more workspaces than its oldest tasks use.
+  void take_back(Slot& slot) {
+    charged_ -= slot.charged;
+    if (!slot.workspace) return;
+    const size_t capacity = slot.workspace->capacity();
+    const size_t others = spare_.size() + claimed_ - committed_ - 1;
+    if (charged_ + capacity > kBufferBudget && others >= kAlwaysInFlight) return;
+    charged_ += capacity;
+    spare_.push_back(std::move(slot.workspace));
   }
 
   void finish(Slot& finished) {
@@ -124,11 +162,11 @@ class Run {
       slot->commit = nullptr;
       if (slot->workspace) slot->workspace->reset();
       lock.lock();
-      if (slot->workspace) spare_.push_back(std::move(slot->workspace));
+      take_back(*slot);
       *slot = {};
       ++committed_;
       closed_ = closed_ || error_;
-      room_.notify_one();  // only the holder of claim_mutex_ can be waiting
+      room_.notify_all();
     }
     committing_ = false;
   }
@@ -144,36 +182,56 @@ class Run {
   std::condition_variable room_;
   std::vector<Slot> slots_;
   std::vector<std::unique_ptr<Workspace>> spare_;  // a stack: the last used is still in cache
+  size_t charged_ = 0;                             // bytes in workspaces, spare ones too
   size_t claimed_ = 0;
   size_t committed_ = 0;
   bool committing_ = false;
   bool closed_ = false;
 };
 
+// Threads that serve a run until it ends. std::thread cannot choose the size of a stack.
+class Helpers {
+ public:
+  Helpers(Run& run, size_t count) {
+    threads_.reserve(count);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, kStackBytes);
+    const auto serve = [](void* served) -> void* {
+      static_cast<Run*>(served)->serve();
+      return nullptr;
+    };
+    // Under a limit on memory or processes, fewer threads give the same result.
+    for (pthread_t thread{};
+         threads_.size() < count && pthread_create(&thread, &attributes, serve, &run) == 0;) {
+      threads_.push_back(thread);
+    }
+    pthread_attr_destroy(&attributes);
+  }
+  Helpers(const Helpers&) = delete;
+  Helpers& operator=(const Helpers&) = delete;
+  ~Helpers() {
+    for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+  }
+
+ private:
+  std::vector<pthread_t> threads_;
+};
+
 }  // namespace
 
 int thread_count(const Context& context) {
-  if (context.threads > 0) return context.threads;
-  static const int available = [] {
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-    return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-  }();
-  return available;
+  if (context.threads > 0) return std::min(context.threads, kMostThreads);
+  static const int available = available_cpus();
+  return std::min(available, kMostThreads);
 }
 
 void run_tasks(const Context& context, int64_t expected_tasks, const Claim& claim) {
   const auto threads = static_cast<size_t>(
-      std::clamp<int64_t>(expected_tasks, 1, static_cast<int64_t>(thread_count(context))));
+      expected_tasks <= 1 ? 1 : std::min<int64_t>(expected_tasks, thread_count(context)));
   Run run(context, claim, threads == 1 ? 1 : 2 * threads);
   {
-    std::vector<std::jthread> helpers;
-    helpers.reserve(threads);
-    try {
-      while (helpers.size() + 1 < threads) helpers.emplace_back([&run] { run.serve(); });
-    } catch (const std::system_error&) {
-      // A limit on memory or processes: fewer threads give the same result.
-    }
+    const Helpers helpers(run, threads - 1);
     run.serve();
   }
   run.conclude();

@@ -50,11 +50,7 @@ class FilePayload final : public Payload {
 }  // namespace
 
 File::Identity::Identity(const struct stat& status)
-    : device(status.st_dev),
-      inode(status.st_ino),
-      size(status.st_size),
-      seconds(status.st_mtim.tv_sec),
-      nanoseconds(status.st_mtim.tv_nsec) {}
+    : size(status.st_size), seconds(status.st_mtim.tv_sec), nanoseconds(status.st_mtim.tv_nsec) {}
 
 File::File(const std::shared_ptr<const Descriptor>& opened, const struct stat& status)
     : name_(opened->name()), identity_(status), open_(opened) {}

@@ -28,9 +28,8 @@ class File {
   void check_unchanged() const;
 
  private:
+  // Not the inode: some FUSE filesystems number a file anew each time it is opened.
   struct Identity {
-    uint64_t device = 0;
-    uint64_t inode = 0;
     int64_t size = 0;
     int64_t seconds = 0;
     int64_t nanoseconds = 0;

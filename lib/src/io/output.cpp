@@ -6,6 +6,7 @@
 #include "core/checked.h"
 #include "io/paths.h"
 #include "io/pending_file.h"
+#include "io/transaction.h"
 
 namespace tensorctl {
 namespace {
@@ -92,9 +93,11 @@ void Output::write_at(int64_t offset, Bytes bytes) {
   file_->descriptor().write_at(offset, bytes);
 }
 
-void Output::commit() {
+void Output::commit(Transaction* transaction) {
   flush();
-  if (file_) {
+  if (file_ && transaction != nullptr) {
+    transaction->state().add(std::move(file_));
+  } else if (file_) {
     file_->publish();
   } else {
     stream_.close();

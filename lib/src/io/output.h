@@ -9,6 +9,7 @@
 namespace tensorctl {
 
 class PendingFile;
+class Transaction;
 
 class Output final : public Sink {
  public:
@@ -30,7 +31,8 @@ class Output final : public Sink {
   void reserve(int64_t size) override;
   void write_at(int64_t offset, Bytes bytes) override;
 
-  void commit();
+  // With a transaction, a file is only handed over to that.
+  void commit(Transaction* transaction = nullptr);
   // In place of commit(), for a file that the caller will publish.
   std::unique_ptr<PendingFile> release();
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <memory>
 
 #include "io/descriptor.h"
@@ -43,9 +44,18 @@ bool is_anonymous(const std::string& path) {
 bool is_same_file(const std::string& a, const std::string& b) {
   struct stat first {};
   struct stat second {};
-  return (a == "-" ? fstat(STDIN_FILENO, &first) : stat(a.c_str(), &first)) == 0 &&
-         stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
+  if ((a == "-" ? fstat(STDIN_FILENO, &first) : stat(a.c_str(), &first)) != 0 ||
+      stat(b.c_str(), &second) != 0 || first.st_dev != second.st_dev) {
+    return false;
+  }
+  // Where inode numbers do not last, the path still tells.
+  return first.st_ino == second.st_ino ||
+         (first.st_size == second.st_size && a != "-" && real_path(a) == real_path(b));
+}
+
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
+  return real ? real.get() : path;
 }
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }

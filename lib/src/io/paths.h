@@ -19,6 +19,9 @@ bool is_anonymous(const std::string& path);
 
 bool is_same_file(const std::string& a, const std::string& b);
 
+// Absolute and without links; `path` itself if it leads nowhere.
+std::string real_path(const std::string& path);
+
 // With the last slash; empty for a bare name.
 std::string folder_of(const std::string& path);
 

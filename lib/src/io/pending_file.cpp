@@ -21,6 +21,13 @@ bool link_as(const Descriptor& file, const std::string& path) {
   return linkat(AT_FDCWD, proc_path(file).c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
+// As far as that is allowed: only root gives files away, but anyone may choose among their groups.
+void take_ownership_and_mode(const Descriptor& file, const struct stat& old) {
+  fchmod(file.get(), old.st_mode & 0777);
+  if (fchown(file.get(), old.st_uid, old.st_gid) == 0) return;
+  [[maybe_unused]] const int refused = fchown(file.get(), static_cast<uid_t>(-1), old.st_gid);
+}
+
 [[noreturn]] void fail_exists(const std::string& path) {
   throw Error(ErrorKind::kUsage, "the file exists; pass -f to replace it", path);
 }
@@ -65,7 +72,7 @@ bool PendingFile::settle() {
   const bool replacing = lstat(path_.c_str(), &old) == 0;
   if (replacing && !force_) fail_exists(path_);
   if (replacing) {
-    if (stat(path_.c_str(), &old) == 0) fchmod(descriptor_.get(), old.st_mode & 0777);
+    if (stat(path_.c_str(), &old) == 0) take_ownership_and_mode(descriptor_, old);
     if (fsync(descriptor_.get()) != 0) fail_system(path_, "write");
   }
   // Some filesystems report a failed write only on close, which must come before the name does.
@@ -105,6 +112,15 @@ void PendingFile::take_name() {
     if (errno == EEXIST) fail_exists(path_);
   }
   if (std::rename(sibling_.path().c_str(), path_.c_str()) != 0) fail_system(path_, "create it");
+  sibling_.forget();
+}
+
+void PendingFile::stage_as(const std::string& staged) {
+  settle();
+  const bool is_named = is_unnamed() && link_as(descriptor_, staged);
+  if (is_named) return;
+  give_hidden_name();
+  if (std::rename(sibling_.path().c_str(), staged.c_str()) != 0) fail_system(path_, "create it");
   sibling_.forget();
 }
 

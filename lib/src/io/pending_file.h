@@ -20,11 +20,15 @@ class PendingFile {
   static void check_path(const std::string& path, bool force);
 
   const Descriptor& descriptor() const { return descriptor_; }
+  const std::string& path() const { return path_; }
+  bool may_replace() const { return force_; }
   bool is_unnamed() const { return !sibling_.exists(); }
 
   // An existing file is replaced only once this one is synced, and passes on its permissions.
   void publish();
   void publish_as(std::string path);
+  // Readies it to take its own path, but gives it another name for now.
+  void stage_as(const std::string& staged);
 
   // Publishes a second file with this one, after all the steps that are likely to fail. Should its
   // very last step fail, its older version is removed, for that would be wrong about this file.

@@ -39,6 +39,7 @@ MutableBytes Workspace::take(int64_t size) {
     // Idle chunks have proved too small. Dropping them keeps the total near one task's needs.
     std::erase_if(chunks_, [](const Chunk& c) { return c.used == 0; });
     const auto capacity = static_cast<size_t>(round_up(size + 1, kChunkStep));
+    if (before_growth) before_growth(capacity);
     // Aligned by hand: glibc's aligned_alloc fragments the heap without bound if it is called
     // often.
     std::unique_ptr<uint8_t, Free> memory(

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -20,6 +21,9 @@ class Workspace {
 
   void reset();
   size_t capacity() const;
+
+  // Hears how many bytes are about to be allocated, and may wait for room. May be empty.
+  std::function<void(size_t bytes)> before_growth;
 
  private:
   struct Free {

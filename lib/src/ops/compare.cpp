@@ -29,6 +29,7 @@ struct Totals {
   Exact products = 0;
   Exact a_squares = 0;
   Exact b_squares = 0;
+  bool unmatched_nonfinite = false;
 
   void add_mismatch(int64_t position) {
     if (mismatches++ == 0) first = position;
@@ -43,6 +44,7 @@ struct Totals {
     products += later.products;
     a_squares += later.a_squares;
     b_squares += later.b_squares;
+    unmatched_nonfinite = unmatched_nonfinite || later.unmatched_nonfinite;
   }
 };
 
@@ -104,7 +106,9 @@ Exact judged_gap(const Value& a, const Value& b, Exact gap) {
 void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance& tolerance,
               Totals& totals) {
   if (!is_finite(a) || !is_finite(b)) {
-    if (a != b && !(is_nan(a) && is_nan(b))) totals.add_mismatch(position);
+    if (a == b || (is_nan(a) && is_nan(b))) return;
+    totals.add_mismatch(position);
+    totals.unmatched_nonfinite = true;
     return;
   }
   const Exact gap = size_of(a - b);
@@ -157,11 +161,12 @@ struct Comparison {
     result.mismatches = totals.mismatches;
     if (totals.mismatches > 0) result.first_index = unravel(totals.first, shape);
     result.max_abs = result.rmse = result.cosine = kUnmeasured;
+    result.has_unmatched_nonfinite = totals.unmatched_nonfinite;
     if (totals.measured == 0) return result;
     result.max_abs = static_cast<double>(totals.largest_gap);
     result.rmse = static_cast<double>(std::sqrt(totals.gap_squares / totals.measured));
     const Exact lengths = std::sqrt(totals.a_squares * totals.b_squares);
-    if (lengths > 0)
+    if (lengths > 0 && !totals.unmatched_nonfinite)
       result.cosine = std::clamp(static_cast<double>(totals.products / lengths), -1.0, 1.0);
     return result;
   }

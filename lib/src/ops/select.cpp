@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/fail.h"
 #include "core/strings.h"
@@ -12,61 +13,77 @@ namespace {
 
 constexpr size_t kNamesShown = 3;
 // Near names are a courtesy, and must not slow down a search through a great many inputs.
-constexpr size_t kMostNamesCompared = 20'000;
+constexpr size_t kMostNamesCompared = 100'000;
+
+bool has_wildcard(const std::string& pattern) {
+  return pattern.find_first_of("*?[\\") != pattern.npos;
+}
 
 }  // namespace
 
 bool name_matches(const std::string& pattern, const std::string& name) {
   if (pattern == name) return true;
-  if (pattern.find_first_of("*?[\\") == pattern.npos) return false;
+  if (!has_wildcard(pattern)) return false;
   // fnmatch would stop at a NUL; any other character that no pattern names serves as well.
   std::string plain = name;
   std::replace(plain.begin(), plain.end(), '\0', '\1');
   return fnmatch(pattern.c_str(), plain.c_str(), 0) == 0;
 }
 
-Selection::Selection(const std::vector<std::string>& include, std::vector<std::string> exclude)
-    : exclude_(std::move(exclude)) {
-  for (const std::string& text : include) include_.push_back({text});
+NamePatterns::NamePatterns(std::vector<std::string> patterns) : patterns_(std::move(patterns)) {
+  for (size_t i = 0; i < patterns_.size(); ++i) {
+    matched_[patterns_[i]] = false;
+    if (has_wildcard(patterns_[i])) wildcards_.push_back(i);
+  }
 }
 
-void Selection::filter(std::vector<Tensor>& tensors) {
-  std::vector<bool> wanted(tensors.size(), include_.empty());
-  for (Pattern& pattern : include_) {
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (name_matches(pattern.text, tensors[i].name)) wanted[i] = pattern.matched = true;
-    }
-    if (pattern.matched) continue;
-    for (size_t i = 0; i < std::min(tensors.size(), kMostNamesCompared); ++i) {
-      const std::string& name = tensors[i].name;
-      const bool within = name.find(pattern.text) != name.npos;
-      const std::pair entry(within ? 0 : edit_distance(pattern.text, name), name);
-      const auto place = std::lower_bound(pattern.nearest.begin(), pattern.nearest.end(), entry);
-      if (place == pattern.nearest.end() || *place != entry) pattern.nearest.insert(place, entry);
-      if (pattern.nearest.size() > kNamesShown) pattern.nearest.pop_back();
-    }
+bool NamePatterns::match(const std::string& name) {
+  const auto exact = matched_.find(name);
+  bool any = exact != matched_.end();
+  if (any) exact->second = true;
+  for (const size_t i : wildcards_) {
+    if (name_matches(patterns_[i], name)) any = matched_[patterns_[i]] = true;
   }
-  size_t kept = 0;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const auto excludes = [&](const std::string& glob) {
-      return name_matches(glob, tensors[i].name);
-    };
-    if (!wanted[i] || std::any_of(exclude_.begin(), exclude_.end(), excludes)) continue;
-    if (kept != i) tensors[kept] = std::move(tensors[i]);
-    ++kept;
-  }
-  tensors.resize(kept);
+  return any;
+}
+
+std::vector<std::string> NamePatterns::unmatched() const {
+  std::vector<std::string> idle;
+  std::copy_if(patterns_.begin(), patterns_.end(), std::back_inserter(idle),
+               [&](const std::string& pattern) { return !matched_.at(pattern); });
+  return idle;
+}
+
+Selection::Selection(const std::vector<std::string>& include, std::vector<std::string> exclude)
+    : include_(include), exclude_(std::move(exclude)) {}
+
+void Selection::filter(std::vector<Tensor>& tensors) { take_out(tensors); }
+
+std::vector<std::string> Selection::take_out(std::vector<Tensor>& tensors) {
+  std::vector<std::string> names;
+  std::erase_if(tensors, [&](const Tensor& tensor) {
+    if (!include_.empty() && seen_.size() < kMostNamesCompared) seen_.push_back(tensor.name);
+    const bool is_included = include_.empty() || include_.match(tensor.name);
+    if (is_included && !exclude_.match(tensor.name)) return false;
+    names.push_back(tensor.name);
+    return true;
+  });
+  return names;
 }
 
 void Selection::require_matches() const {
-  for (const Pattern& pattern : include_) {
-    if (pattern.matched) continue;
-    std::vector<std::string> names;
-    names.reserve(pattern.nearest.size());
-    for (const auto& [distance, name] : pattern.nearest) names.push_back(quote(name));
-    fail(ErrorKind::kUsage, "no tensor matches {}; {}", quote(pattern.text),
-         names.empty() ? "the input has no tensors" : "did you mean " + join_choices(names) + "?");
+  const std::vector<std::string> idle = include_.unmatched();
+  if (idle.empty()) return;
+  std::set<std::pair<size_t, std::string_view>> nearest;  // by edit distance
+  for (const std::string& name : seen_) {
+    nearest.emplace(name.find(idle[0]) != name.npos ? 0 : edit_distance(idle[0], name), name);
+    if (nearest.size() > kNamesShown) nearest.erase(std::prev(nearest.end()));
   }
+  std::vector<std::string> names;
+  names.reserve(nearest.size());
+  for (const auto& [distance, name] : nearest) names.push_back(quote(name));
+  fail(ErrorKind::kUsage, "no tensor matches {}; {}", quote(idle[0]),
+       names.empty() ? "the input has no tensors" : "did you mean " + join_choices(names) + "?");
 }
 
 }  // namespace tensorctl

@@ -28,7 +28,9 @@ size_t point_of(std::string_view text, DTypeKind kind) {
 class Words {
  public:
   Words(const DType& dtype, int64_t count, bool json)
-      : elements_(dtype, count), kind_(dtype.kind()), json_(json) {}
+      : elements_(dtype, count, json ? Digits::kExact : Digits::kFewest),
+        kind_(dtype.kind()),
+        json_(json) {}
 
   void append(std::string& words, const uint8_t* element) const {
     words.append(kWordHead, '\0');

@@ -1,9 +1,8 @@
-#include "common/json.h"
+#include "core/json.h"
 
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "common/limits.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
@@ -30,8 +29,10 @@ class JsonDocument::Builder {
   bool end_array() { return close(); }
 
   [[noreturn]] bool parse_error(size_t position, const std::string& token, const std::exception&) {
+    const size_t start =
+        first_bytes(token, token.size() - std::min<size_t>(token.size(), 24)).size();
     fail(ErrorKind::kBadInput, "{} is not valid JSON at byte {}, near {}; the file is damaged",
-         what_, position, quote(token.substr(token.size() - std::min<size_t>(token.size(), 24))));
+         what_, position, quote(token.substr(start)));
   }
 
  private:
@@ -76,13 +77,6 @@ JsonDocument::JsonDocument(std::string_view text, std::string_view what, size_t 
   }
   Builder builder(*this, what, depth);
   nlohmann::json::sax_parse(text.begin(), text.end(), &builder);
-}
-
-JsonDocument read_json_file(Source& source, std::string_view what) {
-  check_header_size(source.size().value_or(0));
-  const std::string_view text = source.peek(kMaxHeaderBytes + 1);
-  check_header_size(text.size());
-  return {text, what};
 }
 
 JsonType Json::type() const { return static_cast<JsonType>(document_->nodes_[node_].type); }
@@ -151,6 +145,16 @@ Json Json::get(std::string_view key) const {
   const std::optional<Json> found = find(key);
   if (!found) fail(ErrorKind::kBadInput, "the key {} is missing", quote(key));
   return *found;
+}
+
+std::optional<Json> Json::member(std::string_view key) const {
+  const std::optional<Json> found = type() == JsonType::kObject ? find(key) : std::nullopt;
+  return found && found->type() != JsonType::kNull ? found : std::nullopt;
+}
+
+std::string_view Json::member_text(std::string_view key) const {
+  const std::optional<Json> found = member(key);
+  return found && found->type() == JsonType::kString ? found->text() : "";
 }
 
 std::string Json::dump() const {

@@ -15,7 +15,6 @@ namespace tensorctl {
 enum class JsonType : uint8_t { kNull, kBool, kInteger, kNumber, kString, kArray, kObject };
 
 class JsonDocument;
-class Source;
 
 // A view into a JsonDocument. Accessors take `what`, which names the value if it has the wrong
 // type: "'shape'".
@@ -49,6 +48,11 @@ class Json {
   // A member of an object. A repeated key is an error.
   std::optional<Json> find(std::string_view key) const;
   Json get(std::string_view key) const;
+  // As find(), for files of other programs: nothing too if this is no object, or the member is
+  // null.
+  std::optional<Json> member(std::string_view key) const;
+  // The member if it is a string; otherwise empty.
+  std::string_view member_text(std::string_view key) const;
 
   // Compact JSON text.
   std::string dump() const;
@@ -83,8 +87,5 @@ class JsonDocument {
   std::vector<Node> nodes_;
   std::string texts_;
 };
-
-// All of a file, within the limit on headers.
-JsonDocument read_json_file(Source& source, std::string_view what);
 
 }  // namespace tensorctl

@@ -1,5 +1,4 @@
 // Which tensors of a set a cast takes.
-#include <algorithm>
 #include <set>
 
 #include "core/dtype_table.h"
@@ -18,8 +17,8 @@ std::string list_kinds(const std::set<DTypeKind>& kinds) {
   return text;
 }
 
-void refuse_if_scaled(const Tensor& tensor, const DType& to, const CastRules& rules) {
-  if (!is_float8(tensor.dtype) || tensor.dtype == to || !rules.scaled.contains(tensor.name)) return;
+void refuse_if_float8(const Tensor& tensor, const DType& to) {
+  if (!is_float8(tensor.dtype) || tensor.dtype == to) return;
   throw Error(ErrorKind::kUsage,
               fmt::format("this {} tensor has a scale companion, so a plain cast would give "
                           "unscaled values; pass --dequantize to apply the scale, --keep to leave "
@@ -36,13 +35,19 @@ std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const D
   std::set<DTypeKind> kinds;
   std::set<DTypeKind> kinds_not_kept;
   bool any_larger = false;
+  NamePatterns keep(rules.keep);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
     kinds.insert(tensor.dtype.kind());
     any_larger = any_larger || !tensor.shape.empty();
-    if (std::any_of(rules.keep.begin(), rules.keep.end(),
-                    [&](const std::string& keep) { return name_matches(keep, tensor.name); })) {
+    const QuantizedRole::Kind role = rules.quantization && !rules.cast_all
+                                         ? rules.quantization->role_of(tensor).kind
+                                         : QuantizedRole::Kind::kPlain;
+    if (keep.match(tensor.name)) {
       choices[i] = CastChoice::kKept;
+    } else if (role != QuantizedRole::Kind::kPlain) {
+      if (role == QuantizedRole::Kind::kCodes) refuse_if_float8(tensor, to);
+      choices[i] = CastChoice::kQuantized;
     } else {
       kinds_not_kept.insert(tensor.dtype.kind());
     }
@@ -59,13 +64,13 @@ std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const D
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
-    if (choices[i] == CastChoice::kKept) continue;
+    if (choices[i] != CastChoice::kCast) continue;
     if (to_float && kinds.size() > 1 && tensor.dtype.kind() != DTypeKind::kFloat) {
       choices[i] = CastChoice::kOtherKind;
     } else if (tensor.shape.empty() && any_larger) {
       choices[i] = CastChoice::kScalar;
-    } else {
-      refuse_if_scaled(tensor, to, rules);
+    } else if (rules.scaled.contains(tensor.name)) {
+      refuse_if_float8(tensor, to);
     }
   }
   return choices;

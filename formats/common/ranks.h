@@ -1,0 +1,21 @@
+// Files that are one rank of a training checkpoint, and must not pass for a whole model.
+#pragma once
+
+#include "tensorctl/tensor.h"
+
+namespace tensorctl {
+
+// Throws if the name is that of a file of torch.distributed.checkpoint.
+void refuse_distcp(const std::string& path);
+bool is_distcp(const std::string& path);
+
+// Recognises ranks from names, shapes and metadata, labels their tensors, and says what they are.
+void recognise_rank(Bundle& part, const std::string& path, const Context& context);
+
+// Throws if the tensor is only a piece.
+void require_whole(const Tensor& tensor);
+
+// For a name that comes twice: throws if that is because the tensors are from several ranks.
+void refuse_ranks(const std::vector<Tensor>& tensors);
+
+}  // namespace tensorctl

@@ -1,0 +1,28 @@
+// What the files beside a model's weights say about their quantization.
+#pragma once
+
+#include <map>
+
+#include "tensorctl/error.h"
+#include "tensorctl/tensor.h"
+
+namespace tensorctl {
+
+struct QuantizationConfig {
+  std::string method;          // quant_method; empty if the model is not said to be quantized
+  std::string details;         // the method and its variant, for messages
+  std::string obstacle;        // what makes all the model's tensors unsafe to take; else empty
+  std::vector<Shape> blocks;   // the extents that share a scale, for each group of layers
+  std::optional<Error> fault;  // if a file could not be read
+};
+
+// Reads each folder's files once.
+class QuantizationConfigs {
+ public:
+  const QuantizationConfig& beside(const std::string& file);
+
+ private:
+  std::map<std::string, QuantizationConfig> by_folder_;
+};
+
+}  // namespace tensorctl
