@@ -1,12 +1,13 @@
 find_package(CLI11 REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
 add_executable(tensorctl_cli ${sources})
 set_target_properties(tensorctl_cli PROPERTIES OUTPUT_NAME tensorctl INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(tensorctl_cli PRIVATE tensorctl::tensorctl CLI11::CLI11 fmt::fmt)
+target_include_directories(tensorctl_cli PRIVATE .)
 target_compile_definitions(tensorctl_cli PRIVATE TENSORCTL_VERSION="${PROJECT_VERSION}")
 # It takes as long as all the others together, so it is compiled beside them.
-set_source_files_properties(parse.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(options/parse.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tensorctl_compile(tensorctl_cli)
 
 if(NOT TENSORCTL_INSTALL)

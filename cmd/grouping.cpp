@@ -9,7 +9,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "report.h"
+#include "report/report.h"
 
 namespace tensorctl::cmd {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inputs.h"
-#include "side_input.h"
+#include "options/side_input.h"
 #include "tensorctl/select.h"
 
 namespace tensorctl::cmd {

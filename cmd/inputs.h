@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "console.h"
-#include "input_options.h"
+#include "options/input_options.h"
+#include "report/console.h"
 #include "tensorctl/select.h"
 #include "tensorctl/transform.h"
 

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <new>
 
-#include "console.h"
-#include "parse.h"
+#include "options/parse.h"
+#include "report/console.h"
 #include "tensorctl/error.h"
 #include "tensorctl/files.h"
 #include "tensorctl/text.h"

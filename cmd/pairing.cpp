@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "side_input.h"
+#include "options/side_input.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {

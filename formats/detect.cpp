@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "npy/npy.h"
@@ -10,7 +11,6 @@
 #include "raw/sidecar.h"
 #include "safetensors/safetensors.h"
 #include "tensor/tensor_format.h"
-#include "zstd/frames.h"
 
 namespace tensorctl {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "io/sink.h"
-#include "io/source.h"
+#include "pipeline/sink.h"
+#include "store/source.h"
 #include "tensorctl/files.h"
 
 namespace tensorctl {

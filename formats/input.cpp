@@ -3,14 +3,14 @@
 
 #include "common/limits.h"
 #include "common/names.h"
-#include "common/ranks.h"
 #include "common/reading.h"
+#include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "detect.h"
-#include "io/paths.h"
+#include "folders/ranks.h"
+#include "os/paths.h"
 #include "raw/raw.h"
-#include "zstd/frames.h"
 
 namespace tensorctl {
 namespace {

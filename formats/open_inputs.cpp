@@ -4,7 +4,7 @@
 
 #include "common/names.h"
 #include "core/checked.h"
-#include "io/executor.h"
+#include "pipeline/executor.h"
 #include "tensorctl/files.h"
 
 namespace tensorctl {

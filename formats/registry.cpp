@@ -1,5 +1,6 @@
 #include <array>
 
+#include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "format.h"
@@ -12,7 +13,6 @@
 #include "tensor/tensor_format.h"
 #include "text/text.h"
 #include "torch/torch.h"
-#include "zstd/frames.h"
 
 namespace tensorctl {
 namespace {

@@ -36,9 +36,9 @@ ROOMS = {
 
 # Standard headers that start threads, print or reach the filesystem, and who alone may use them.
 RESERVED = {
-    "thread": "lib/src/io/executor.cpp",
-    "pthread.h": "lib/src/io/executor.cpp",
-    "future": "lib/src/io/executor.cpp",
+    "thread": "lib/src/pipeline/executor.cpp",
+    "pthread.h": "lib/src/pipeline/executor.cpp",
+    "future": "lib/src/pipeline/executor.cpp",
     "iostream": "cmd/",
     "fstream": "cmd/",
     "filesystem": "cmd/",

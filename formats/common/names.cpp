@@ -1,7 +1,7 @@
 #include "common/names.h"
 
-#include "common/ranks.h"
 #include "core/fail.h"
+#include "folders/ranks.h"
 
 namespace tensorctl {
 

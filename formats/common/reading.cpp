@@ -6,7 +6,7 @@
 #include "core/limits.h"
 #include "core/shape.h"
 #include "core/strings.h"
-#include "io/paths.h"
+#include "os/paths.h"
 
 namespace tensorctl {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "io/stage.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
+#include "pipeline/stage.h"
 
 namespace tensorctl::gguf {
 namespace {

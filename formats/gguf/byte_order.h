@@ -1,7 +1,7 @@
 // The data of big-endian GGUF files.
 #pragma once
 
-#include "io/payload.h"
+#include "pipeline/payload.h"
 
 namespace tensorctl::gguf {
 

@@ -4,13 +4,13 @@
 
 #include "common/limits.h"
 #include "common/reading.h"
+#include "containers/zip/archive.h"
+#include "containers/zip/writer.h"
 #include "core/checked.h"
 #include "core/strings.h"
-#include "io/stage.h"
 #include "npy/npy.h"
+#include "pipeline/stage.h"
 #include "torch/torch.h"
-#include "zip/archive.h"
-#include "zip/writer.h"
 
 namespace tensorctl {
 namespace {

@@ -3,8 +3,8 @@
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/strings.h"
-#include "io/paths.h"
 #include "onnx/wire.h"
+#include "os/paths.h"
 
 namespace tensorctl::onnx {
 namespace {

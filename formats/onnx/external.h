@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "io/source.h"
+#include "store/source.h"
 
 namespace tensorctl::onnx {
 

@@ -4,7 +4,7 @@
 
 #include <protozero/types.hpp>
 
-#include "io/source.h"
+#include "store/source.h"
 
 namespace tensorctl::onnx {
 

@@ -6,7 +6,7 @@
 #include "core/checked.h"
 #include "core/shape.h"
 #include "core/tensor.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
 #include "raw/sidecar.h"
 
 namespace tensorctl {

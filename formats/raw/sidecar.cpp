@@ -1,9 +1,9 @@
 #include "raw/sidecar.h"
 
 #include "core/fail.h"
-#include "io/json_file.h"
-#include "io/paths.h"
+#include "os/paths.h"
 #include "raw/raw.h"
+#include "store/json_file.h"
 #include "tensor/entry.h"
 
 namespace tensorctl {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/json.h"
-#include "io/sink.h"
-#include "io/source.h"
+#include "pipeline/sink.h"
+#include "store/source.h"
 
 namespace tensorctl {
 

@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "core/checked.h"
-#include "io/checksum.h"
 #include "kernels/planes.h"
+#include "pipeline/checksum.h"
 #include "tensor/codec.h"
 
 namespace tensorctl {

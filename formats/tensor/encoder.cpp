@@ -5,8 +5,8 @@
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
-#include "io/preview.h"
 #include "kernels/planes.h"
+#include "pipeline/preview.h"
 #include "tensor/codec.h"
 #include "tensor/plane_coder.h"
 

@@ -1,7 +1,7 @@
 // Compresses one plane in the way that suits it.
 #pragma once
 
-#include "io/workspace.h"
+#include "pipeline/workspace.h"
 
 namespace tensorctl {
 

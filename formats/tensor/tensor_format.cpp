@@ -4,8 +4,8 @@
 #include "common/metadata.h"
 #include "core/checked.h"
 #include "core/strings.h"
-#include "io/checksum.h"
-#include "io/executor.h"
+#include "pipeline/checksum.h"
+#include "pipeline/executor.h"
 #include "tensor/codec.h"
 #include "tensor/entry.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/fail.h"
-#include "io/source.h"
+#include "store/source.h"
 
 namespace tensorctl {
 

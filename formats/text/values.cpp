@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/strings.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
 #include "text/numbers.h"
 
 namespace tensorctl {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format.h"
-#include "io/spool.h"
+#include "pipeline/spool.h"
 #include "text/text_input.h"
 
 namespace tensorctl {

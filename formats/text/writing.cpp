@@ -6,8 +6,8 @@
 #include "core/element_text.h"
 #include "core/shape.h"
 #include "core/strings.h"
-#include "io/spool.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
+#include "pipeline/spool.h"
 
 namespace tensorctl {
 namespace {

@@ -5,7 +5,7 @@
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "npy/descr.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
 #include "torch/storage.h"
 
 namespace tensorctl {

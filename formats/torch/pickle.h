@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/source.h"
+#include "store/source.h"
 
 namespace tensorctl {
 

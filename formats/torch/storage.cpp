@@ -11,9 +11,9 @@
 #include "core/shape.h"
 #include "core/strings.h"
 #include "core/tensor.h"
-#include "io/stage.h"
-#include "ops/elements.h"
-#include "ops/repack.h"
+#include "ops/gather/repack.h"
+#include "ops/values/elements.h"
+#include "pipeline/stage.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {

@@ -11,8 +11,8 @@
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/strings.h"
-#include "io/spool.h"
-#include "ops/gather.h"
+#include "ops/gather/gather.h"
+#include "pipeline/spool.h"
 #include "torch/flatten.h"
 #include "torch/writer.h"
 

@@ -1,8 +1,8 @@
 // What torch.save and torch.jit.save write.
 #pragma once
 
+#include "containers/zip/archive.h"
 #include "format.h"
-#include "zip/archive.h"
 
 namespace tensorctl {
 

@@ -5,12 +5,12 @@
 
 #include "common/limits.h"
 #include "common/metadata.h"
+#include "containers/zip/writer.h"
 #include "core/fail.h"
 #include "core/shape.h"
 #include "core/strings.h"
 #include "torch/storage.h"
 #include "torch/torch.h"
-#include "zip/writer.h"
 
 namespace tensorctl {
 namespace {

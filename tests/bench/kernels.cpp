@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "interop/onednn.h"
-#include "io/executor.h"
-#include "io/payload.h"
+#include "pipeline/executor.h"
+#include "pipeline/payload.h"
 #include "tensorctl/tensorctl.h"
 
 namespace tensorctl::test {

@@ -1,4 +1,4 @@
-#include "io/executor.h"
+#include "pipeline/executor.h"
 
 #include <atomic>
 #include <numeric>

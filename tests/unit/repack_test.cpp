@@ -3,7 +3,7 @@
 #include <cctype>
 #include <cstring>
 
-#include "io/payload.h"
+#include "pipeline/payload.h"
 #include "support/sandbox.h"
 
 namespace tensorctl::test {

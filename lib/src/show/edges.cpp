@@ -3,9 +3,9 @@
 #include "core/dtype_table.h"
 #include "core/fail.h"
 #include "core/shape.h"
-#include "io/spool.h"
-#include "ops/elements.h"
-#include "ops/slice.h"
+#include "ops/gather/slice.h"
+#include "ops/values/elements.h"
+#include "pipeline/spool.h"
 
 namespace tensorctl {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "io/payload.h"
+#include "pipeline/payload.h"
 #include "tensorctl/show.h"
 
 namespace tensorctl {

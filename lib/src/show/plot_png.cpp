@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
-#include "io/output.h"
+#include "os/output.h"
 #include "show/canvas.h"
 #include "show/figure.h"
 

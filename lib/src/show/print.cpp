@@ -2,8 +2,8 @@
 #include "core/dtype_table.h"
 #include "core/element_text.h"
 #include "core/fail.h"
-#include "io/scan.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
+#include "pipeline/scan.h"
 #include "show/brackets.h"
 #include "show/subject.h"
 

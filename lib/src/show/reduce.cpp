@@ -5,10 +5,10 @@
 
 #include "core/checked.h"
 #include "core/scalar.h"
-#include "io/scan.h"
-#include "io/spool.h"
 #include "kernels/cast.h"
-#include "ops/elements.h"
+#include "ops/values/elements.h"
+#include "pipeline/scan.h"
+#include "pipeline/spool.h"
 
 namespace tensorctl {
 namespace {

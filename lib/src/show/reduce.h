@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "io/payload.h"
+#include "pipeline/payload.h"
 #include "tensorctl/show.h"
 
 namespace tensorctl {

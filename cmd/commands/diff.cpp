@@ -1,0 +1,192 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include <cmath>
+
+#include "commands/registry.h"
+#include "pairing.h"
+#include "report/report.h"
+#include "tensorctl/measure.h"
+#include "tensorctl/text.h"
+
+namespace tensorctl::cmd {
+namespace {
+
+// The first four are those of Difference::Verdict.
+enum class Status { kEqual, kClose, kDiffers, kShape, kOnlyA, kOnlyB };
+constexpr std::array<std::string_view, 6> kStatusNames = {"equal", "close",  "differs",
+                                                          "shape", "only_a", "only_b"};
+
+struct DiffRow {
+  const Pair* pair;
+  Status status;
+  Difference difference;
+
+  std::string_view status_name() const { return kStatusNames.at(static_cast<size_t>(status)); }
+  bool was_compared() const { return status <= Status::kDiffers; }
+  bool fails() const { return status >= Status::kDiffers; }
+};
+
+double tolerance_of(const Arguments& arguments, const std::string& key) {
+  const std::string text = arguments.value(key).value_or("0");
+  const double value = parse_number<double>(text).value_or(-1);
+  if (!std::isfinite(value) || value < 0) {
+    fail_usage(
+        fmt::format("{} takes a number that is not negative, such as 1e-3, not '{}'", key, text));
+  }
+  return value;
+}
+
+// A pair that cannot be read is reported as an error, and has no row.
+std::vector<DiffRow> compare_pairs(const std::vector<Pair>& pairs, const Tolerance& tolerance,
+                                   Console& console) {
+  std::vector<Tensor> actual;
+  std::vector<Tensor> expected;
+  std::vector<const Pair*> compared;
+  std::vector<DiffRow> rows;
+  for (const Pair& pair : pairs) {
+    if (!pair.actual || !pair.expected) {
+      rows.push_back({&pair, pair.actual ? Status::kOnlyA : Status::kOnlyB});
+      continue;
+    }
+    actual.push_back(*pair.actual);
+    expected.push_back(*pair.expected);
+    compared.push_back(&pair);
+  }
+  const auto on_result = [&](size_t i, const Difference& difference) {
+    rows.push_back({compared[i], static_cast<Status>(difference.verdict), difference});
+  };
+  const auto on_error = [&](size_t, const Error& error) { console.error(error.what()); };
+  compare(actual, expected, tolerance, {on_result, on_error}, console.context());
+  std::sort(rows.begin(), rows.end(),
+            [](const DiffRow& a, const DiffRow& b) { return a.pair < b.pair; });
+  return rows;
+}
+
+std::string json_line(const DiffRow& row) {
+  JsonObject object;
+  object.text("name", row.pair->name()).text("status", row.status_name());
+  for (const auto& [side, tensor] :
+       {std::pair("a", &row.pair->actual), {"b", &row.pair->expected}}) {
+    object
+        .json(fmt::format("dtype_{}", side),
+              *tensor ? json_string((*tensor)->dtype.name()) : "null")
+        .json(fmt::format("shape_{}", side), *tensor ? to_string((*tensor)->shape) : "null");
+  }
+  const Difference& found = row.difference;
+  object.json("mismatches", row.was_compared() ? std::to_string(found.mismatches) : "null")
+      .json("first_index", found.mismatches > 0 ? to_string(found.first_index) : "null");
+  const auto add = [&](std::string_view key, double value, bool has_one) {
+    has_one ? object.real(key, value) : object.json(key, "null");
+  };
+  add("max_abs", found.max_abs, row.was_compared());
+  add("rmse", found.rmse, row.was_compared());
+  add("cosine", found.cosine, row.was_compared() && !found.has_unmatched_nonfinite);
+  return object.line();
+}
+
+std::string dtypes_of(const Pair& pair) {
+  const std::string a = pair.actual ? pair.actual->dtype.name() : "-";
+  const std::string b = pair.expected ? pair.expected->dtype.name() : "-";
+  return a == b ? a : a + " / " + b;
+}
+
+void print_table(const std::vector<DiffRow>& rows, const DiffRow* first, bool all,
+                 Console& console) {
+  Table table({"name", "status", "dtype", ">mismatches", "first_index", ">max_abs", ">rmse",
+               ">cosine", ""});
+  bool any = false;
+  for (const DiffRow& row : rows) {
+    if (row.status == Status::kEqual && !all) continue;
+    const Difference& found = row.difference;
+    std::vector<std::string> cells = {row.pair->name(), std::string(row.status_name()),
+                                      dtypes_of(*row.pair)};
+    if (row.was_compared()) {
+      cells.insert(cells.end(),
+                   {std::to_string(found.mismatches),
+                    found.mismatches > 0 ? to_string(found.first_index) : "-",
+                    rounded(found.max_abs), rounded(found.rmse),
+                    std::isnan(found.cosine) ? "-" : fmt::format("{:.6f}", found.cosine)});
+    } else {
+      cells.insert(cells.end(), 5, "-");
+    }
+    cells.emplace_back(&row == first ? "<- first" : "");
+    table.add(cells, &row == first ? Table::Tone::kAlarm : Table::Tone::kPlain);
+    any = true;
+  }
+  table.fit({"dtype", "first_index", "rmse"});
+  if (any) table.print(console);
+}
+
+std::string explain(const DiffRow& row, const std::vector<std::string>& paths) {
+  const Difference& found = row.difference;
+  if (row.status >= Status::kOnlyA)
+    return "is only in " + paths[row.status == Status::kOnlyA ? 0 : 1];
+  if (row.status == Status::kShape) {
+    return fmt::format("has the shape {}, expected {}", to_string(row.pair->actual.value().shape),
+                       to_string(row.pair->expected.value().shape));
+  }
+  if (found.first_actual.empty()) return "has other bytes at " + to_string(found.first_index);
+  return fmt::format("at {} is {}, expected {}", to_string(found.first_index), found.first_actual,
+                     found.first_expected);
+}
+
+void print_summary(const std::vector<DiffRow>& rows, size_t pairs, Console& console) {
+  std::array<std::int64_t, kStatusNames.size()> counts{};
+  for (const DiffRow& row : rows) ++counts.at(static_cast<size_t>(row.status));
+  std::string line = counted(static_cast<std::int64_t>(pairs), "tensor");
+  auto add_count = [&, separator = ':'](std::int64_t count, std::string_view what) mutable {
+    if (count > 0) line += fmt::format("{} {} {}", std::exchange(separator, ','), count, what);
+  };
+  constexpr std::array<std::string_view, 6> kWords = {
+      "equal", "close", "different", "of another shape", "only in the first", "only in the second"};
+  for (size_t i = 0; i < counts.size(); ++i) add_count(counts.at(i), kWords.at(i));
+  add_count(static_cast<std::int64_t>(pairs - rows.size()), "unreadable");
+  console.print(line + "\n");
+}
+
+int run_diff(const Arguments& arguments, Console& console) {
+  const Tolerance tolerance{tolerance_of(arguments, "--atol"), tolerance_of(arguments, "--rtol")};
+  const std::vector<Pair> pairs = load_pairs(arguments, console);
+  const std::vector<DiffRow> rows = compare_pairs(pairs, tolerance, console);
+  const auto found =
+      std::find_if(rows.begin(), rows.end(), [](const DiffRow& r) { return r.fails(); });
+  const DiffRow* first = found != rows.end() ? &*found : nullptr;
+  if (arguments.has("--json")) {
+    for (const DiffRow& row : rows) console.print(json_line(row));
+  } else {
+    print_table(rows, first, arguments.has("--all"), console);
+    if (first != nullptr) {
+      console.print(printable(fmt::format("first: {} {}", first->pair->name(),
+                                          explain(*first, arguments.operands))) +
+                    "\n");
+    }
+    print_summary(rows, pairs.size(), console);
+  }
+  return first != nullptr ? kAnswerIsNo : kDone;
+}
+
+}  // namespace
+
+Command diff_command() {
+  OptionGroup input = input_options();
+  std::erase_if(input.options, [](const Option& option) {
+    return option.names == "--files-from" || option.names == "-0,--null";
+  });
+  return {"diff",
+          "Compare values across formats, dtypes and layouts",
+          "ACTUAL and EXPECTED, each a file, a folder, PATH::GLOB or -",
+          {{"Comparison",
+            {{"--atol", "NUMBER", "Pass where |a-b| <= atol + rtol*|b| (default: 0)"},
+             {"--rtol", "NUMBER", "The relative part of that (default: 0)"},
+             {"--all", "", "Also list the tensors that are equal"},
+             json_option()}},
+           input},
+          {"tensorctl repack x.npy --to nChw8c | tensorctl diff - x.npy",
+           "tensorctl convert model.safetensors --dtype bf16 | tensorctl diff - model.safetensors "
+           "--rtol 4e-3"},
+          run_diff};
+}
+
+}  // namespace tensorctl::cmd

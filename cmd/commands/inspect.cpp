@@ -1,0 +1,229 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "commands/registry.h"
+#include "inputs.h"
+#include "report/report.h"
+#include "report/stats_columns.h"
+#include "tensorctl/text.h"
+
+namespace tensorctl::cmd {
+namespace {
+
+// What --stats found for each tensor, in the order read. Empty without that option.
+using Measured = std::vector<std::optional<Statistics>>;
+
+struct Row {
+  const Tensor* tensor;
+  const Statistics* statistics;  // may be null
+};
+
+std::string piece_json(const RankPiece& piece) {
+  std::string placements;
+  for (const std::string& one : piece.placements)
+    placements += (placements.empty() ? "" : ",") + json_string(one);
+  return JsonObject()
+      .json("global_shape", piece.global_shape ? to_string(*piece.global_shape) : "null")
+      .json("placements", "[" + placements + "]")
+      .str();
+}
+
+std::string json_line(const Tensor& tensor, const std::optional<Statistics>& statistics) {
+  const Origin& origin = tensor.origin();
+  const std::optional<Shape> steps = strides(tensor.shape, tensor.layout);
+  JsonObject object = identify(origin.file, tensor.name);
+  object.text("dtype", tensor.dtype.name())
+      .json("shape", to_string(tensor.shape))
+      .text("layout", tensor.layout.tag())
+      .json("physical_shape", to_string(physical_shape(tensor.shape, tensor.layout)))
+      .json("strides", steps ? to_string(*steps) : "null")
+      .text("device", to_string(tensor.device))
+      .number("nbytes", tensor.nbytes());
+  if (!origin.codec.empty()) object.text("codec", origin.codec);
+  if (origin.stored_bytes) object.number("stored", *origin.stored_bytes);
+  if (origin.alias_of) object.text("alias_of", *origin.alias_of);
+  if (!origin.unreadable.empty()) object.text("unreadable", origin.unreadable);
+  if (origin.piece) object.json("shard", piece_json(*origin.piece));
+  if (statistics) object.json("stats", stats_json(*statistics, tensor.dtype));
+  return object.line();
+}
+
+std::string stored_as(std::int64_t stored, std::int64_t bytes) {
+  if (bytes == 0) return human_bytes(stored);
+  return fmt::format("{} ({:.1f}%)", human_bytes(stored),
+                     100 * static_cast<double>(stored) / static_cast<double>(bytes));
+}
+
+std::string remark_on(const Tensor& tensor) {
+  const Origin& origin = tensor.origin();
+  if (origin.stored_bytes) {
+    return origin.codec + ": " + stored_as(*origin.stored_bytes, tensor.nbytes());
+  }
+  if (!origin.codec.empty()) return origin.codec;
+  if (!origin.unreadable.empty()) return "unreadable: " + origin.unreadable;
+  if (origin.piece) {
+    const std::optional<Shape>& whole = origin.piece->global_shape;
+    return whole ? "a piece of " + to_string(*whole) : "a piece";
+  }
+  return origin.alias_of ? "alias of " + *origin.alias_of : "";
+}
+
+// Each input's tensors in natural order, even where they came in several parts or shards.
+std::vector<Row> in_table_order(const Batch& parts, const Measured& measured) {
+  std::vector<Row> rows;
+  std::ptrdiff_t input_start = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    for (const Tensor& tensor : parts[i].bundle.tensors) {
+      const size_t at = rows.size();
+      rows.push_back({&tensor, at < measured.size() && measured[at] ? &*measured[at] : nullptr});
+    }
+    if (i + 1 < parts.size() && parts[i + 1].operand == parts[i].operand) continue;
+    std::stable_sort(rows.begin() + input_start, rows.end(), [](const Row& a, const Row& b) {
+      return natural_less(a.tensor->name, b.tensor->name);
+    });
+    input_start = std::ssize(rows);
+  }
+  return rows;
+}
+
+void print_table(const std::vector<Row>& rows, bool show_files, bool show_stats, Console& console) {
+  const StatsColumns stats;
+  std::vector<std::string> titles = {"name", "dtype", "shape", "layout", "device", ">size"};
+  if (show_files) titles.insert(titles.begin(), "file");
+  if (show_stats) stats.add_titles(titles);
+  titles.emplace_back();
+  Table table(titles);
+  for (const auto& [tensor, statistics] : rows) {
+    const std::string& tag = tensor->layout.tag();
+    std::vector<std::string> cells = {tensor->name,
+                                      tensor->dtype.name(),
+                                      to_string(tensor->shape),
+                                      tag.empty() ? "-" : tag,
+                                      to_string(tensor->device),
+                                      human_bytes(tensor->nbytes())};
+    if (show_files) cells.insert(cells.begin(), tensor->origin().file);
+    if (show_stats) stats.add_cells(statistics, cells);
+    const Finding finding = statistics != nullptr ? finding_in(*statistics) : Finding{};
+    cells.push_back(show_stats ? finding.text : remark_on(*tensor));
+    table.add(cells, finding.tone);
+  }
+  if (show_stats) table.fit({"layout", "device", "size", "file", "zero", "dtype", "shape"});
+  if (!rows.empty()) table.print(console);
+}
+
+void print_totals(const std::vector<Row>& rows, Console& console) {
+  std::int64_t elements = 0;
+  std::int64_t bytes = 0;
+  std::int64_t stored = 0;
+  bool stored_is_known = true;
+  StatsTotals findings;
+  for (const auto& [tensor, statistics] : rows) {
+    if (statistics != nullptr) findings.add(*statistics);
+    elements = saturating_add(elements, element_count(tensor->shape));
+    bytes = saturating_add(bytes, tensor->nbytes());
+    const Origin& origin = tensor->origin();
+    stored = saturating_add(stored, origin.stored_bytes.value_or(tensor->nbytes()));
+    stored_is_known = stored_is_known && (origin.stored_bytes || origin.codec.empty());
+  }
+  console.print(fmt::format(
+      "{}, {}, {}{}{}\n", counted(std::ssize(rows), "tensor"), counted(elements, "element"),
+      human_bytes(bytes),
+      stored_is_known && stored != bytes ? ", stored as " + stored_as(stored, bytes) : "",
+      findings.describe()));
+}
+
+// A tokenizer's vocabulary would be one line of megabytes.
+std::string shown_value(const MetadataEntry& entry) {
+  constexpr size_t kLongestList = 200;
+  if (!entry.is_json || entry.value.size() <= kLongestList) return entry.value;
+  return fmt::format("{} ... ({}; --json shows all)",
+                     first_bytes(entry.value, std::min<size_t>(entry.value.rfind(',', 60), 60)),
+                     human_bytes(std::ssize(entry.value)));
+}
+
+void print_metadata(const Batch& parts, bool show_files, bool json, Console& console) {
+  Table table(show_files ? std::vector<std::string>{"file", "key", "value"}
+                         : std::vector<std::string>{"key", "value"});
+  for (const Part& part : parts) {
+    JsonObject object;
+    for (const MetadataEntry& entry : part.bundle.metadata) {
+      if (json) {
+        object.json(entry.key, entry.is_json ? entry.value : json_string(entry.value));
+      } else if (show_files) {
+        table.add({part.file->path, entry.key, shown_value(entry)});
+      } else {
+        table.add({entry.key, shown_value(entry)});
+      }
+    }
+    if (json) {
+      console.print(
+          JsonObject().text("file", part.file->path).json("metadata", object.str()).line());
+    }
+  }
+  if (!json) table.print(console);
+}
+
+// A pipe's part is measured before the next is asked for, so nothing is spooled.
+void measure(const Part& part, bool json, Measured& measured, Console& console) {
+  const std::vector<Tensor>& tensors = part.bundle.tensors;
+  const auto report = [&](size_t i, const std::optional<Statistics>& result) {
+    json ? console.print(json_line(tensors[i], result)) : measured.push_back(result);
+  };
+  const auto give_up = [&](size_t i, const Error& error) {
+    console.error(error.what());
+    report(i, {});
+  };
+  statistics(tensors, {report, give_up}, console.context());
+}
+
+int run_inspect(const Arguments& arguments, Console& console) {
+  arguments.forbid_with("--stats", {"--metadata"});
+  const bool json = arguments.has("--json");
+  const bool stats = arguments.has("--stats");
+  Inputs inputs(arguments, console,
+                {.carry_on = true, .headers_only = !stats, .values = stats, .notes_codes = stats});
+  Batch parts;
+  Measured measured;
+  inputs.for_each_batch([&](Batch& batch) {
+    for (Part& part : batch) {
+      if (stats) measure(part, json, measured, console);
+      // So that a pipe's unread tensors are passed over, and not kept.
+      for (Tensor& tensor : part.bundle.tensors) tensor.payload.reset();
+      parts.push_back(std::move(part));
+    }
+  });
+  if (parts.empty()) return kTrouble;
+  const bool show_files = inputs.count() > 1;
+  if (arguments.has("--metadata")) {
+    print_metadata(parts, show_files, json, console);
+  } else if (!json) {
+    const std::vector<Row> rows = in_table_order(parts, measured);
+    print_table(rows, show_files, stats, console);
+    print_totals(rows, console);
+  } else if (!stats) {
+    for (const Part& part : parts) {
+      for (const Tensor& tensor : part.bundle.tensors) console.print(json_line(tensor, {}));
+    }
+  }
+  return kDone;
+}
+
+}  // namespace
+
+Command inspect_command() {
+  return {"inspect",
+          "List the tensors from their headers, or with their statistics",
+          kInputHelp,
+          {{"Report",
+            {json_option(),
+             {"--stats", "", "Read the values: range, mean, NaN ..."},
+             {"--metadata", "", "Show the metadata instead"}}},
+           input_options()},
+          {"tensorctl inspect model.safetensors", "tensorctl inspect model.safetensors --stats",
+           "tensorctl inspect model.safetensors -t '*.weight' --json",
+           "tensorctl inspect image.raw --in-dtype u8 --in-shape -1,4,3"},
+          run_inspect};
+}
+
+}  // namespace tensorctl::cmd

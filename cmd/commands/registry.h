@@ -1,0 +1,37 @@
+// The whole program as data, from which come the parser, the help, the completions and the manual.
+#pragma once
+
+#include "options/command.h"
+
+namespace tensorctl::cmd {
+
+inline constexpr std::string_view kSummary =
+    "Inspect, repack, convert, group and search tensor files";
+
+// Each is defined in the file of its name.
+Command inspect_command();
+Command print_command();
+Command plot_command();
+Command check_command();
+Command diff_command();
+Command repack_command();
+Command convert_command();
+Command view_command();
+Command group_command();
+Command nonzero_command();
+Command unique_command();
+Command masked_select_command();
+Command dtypes_command();
+Command layouts_command();
+Command formats_command();
+Command completions_command();
+Command manual_command();
+
+const std::vector<Command>& all_commands();
+
+// Those that every command takes.
+const OptionGroup& general_options();
+
+std::vector<std::string> general_examples();
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,16 @@
+// From argv to a command and its arguments.
+#pragma once
+
+#include "options/command.h"
+
+namespace tensorctl::cmd {
+
+struct Invocation {
+  const Command* command = nullptr;  // null if `text` (the help or the version) is all there is
+  Arguments arguments;
+  std::string text;
+};
+
+Invocation parse(int argc, const char* const* argv);
+
+}  // namespace tensorctl::cmd

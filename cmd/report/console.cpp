@@ -1,0 +1,190 @@
+#include "report/console.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "tensorctl/error.h"
+#include "tensorctl/text.h"
+
+namespace tensorctl::cmd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kOutputBuffer = 64 << 10;
+constexpr size_t kMostNotes = 20;
+constexpr std::int64_t kMostThreads = 1024;
+
+bool is_capable_terminal(int fd) {
+  const char* term = std::getenv("TERM");
+  return isatty(fd) == 1 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+bool wants_colour(int fd) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  return is_capable_terminal(fd) && (no_colour == nullptr || no_colour[0] == '\0');
+}
+
+Window window_of(int fd) {
+  winsize size{};
+  const bool known = ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0;
+  return known ? Window{size.ws_col, size.ws_row} : Window{};
+}
+
+bool write_all(int fd, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = write(fd, text.data(), text.size());
+    if (count >= 0) {
+      text.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd waiting{fd, POLLOUT, 0};
+      poll(&waiting, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void write_report(std::string_view text) {
+  if (write_all(STDOUT_FILENO, text)) return;
+  throw Error(ErrorKind::kIo, "cannot write: " + std::generic_category().message(errno),
+              "standard output");
+}
+
+void write_message(std::string_view label, std::string_view colour, const std::string& text) {
+  const bool painted = wants_colour(STDERR_FILENO);
+  write_all(STDERR_FILENO, fmt::format("{}{}{} {}\n", painted ? colour : "", label,
+                                       painted ? "\x1b[0m" : "", text));
+}
+
+}  // namespace
+
+Console::Console() : colour_(wants_colour(STDOUT_FILENO)), next_bar_(Clock::now() + 500ms) {}
+
+void Console::configure(const Arguments& arguments) {
+  quiet_ = arguments.has("--quiet");
+  context_.threads =
+      static_cast<int>(std::min(arguments.integer("--threads", 1).value_or(0), kMostThreads));
+  context_.on_note = [this](const std::string& text) { note(text); };
+  if (!quiet_ && isatty(STDERR_FILENO) == 1) {
+    context_.on_progress = [this](std::int64_t done, std::int64_t total) {
+      show_progress(done, total);
+    };
+  }
+}
+
+std::optional<Window> Console::window() {
+  if (isatty(STDOUT_FILENO) != 1) return {};
+  return window_of(STDOUT_FILENO);
+}
+
+void Console::print(std::string_view text) {
+  const std::lock_guard lock(mutex_);
+  if (pending_.size() + text.size() < kOutputBuffer) {
+    pending_ += text;
+    return;
+  }
+  write_pending();
+  write_report(text);
+}
+
+void Console::flush() {
+  const std::lock_guard lock(mutex_);
+  write_pending();
+}
+
+void Console::note(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  if (quiet_ || std::find(notes_.begin(), notes_.end(), text) != notes_.end()) return;
+  if (notes_.size() < kMostNotes) {
+    notes_.push_back(text);
+  } else {
+    ++notes_dropped_;
+  }
+}
+
+void Console::error(const std::string& text) {
+  {
+    const std::lock_guard lock(mutex_);
+    failed_ = true;
+    // A pipe that ends early fails each tensor after that point in the same words.
+    if (std::exchange(last_error_, text) == text) return;
+  }
+  finding(text);
+}
+
+void Console::finding(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  clear_progress();
+  write_all(STDOUT_FILENO, pending_);
+  pending_.clear();
+  write_message("tensorctl:", "\x1b[1;31m", text);
+}
+
+int Console::finish(int status) {
+  const std::lock_guard lock(mutex_);
+  if (notes_dropped_ > 0) notes_.push_back(fmt::format("and {} more notes", notes_dropped_));
+  if (!failed_ || !pending_.empty()) write_pending();
+  clear_progress();
+  return failed_ ? kTrouble : status;
+}
+
+void Console::write_pending() {
+  clear_progress();
+  write_notes();
+  const std::string text = std::move(pending_);
+  pending_.clear();
+  write_report(text);
+}
+
+void Console::write_notes() {
+  for (; notes_shown_ < notes_.size(); ++notes_shown_) {
+    write_message("tensorctl: note:", "\x1b[33m", printable(notes_[notes_shown_]));
+  }
+}
+
+void Console::show_progress(std::int64_t done, std::int64_t total) {
+  const std::lock_guard lock(mutex_);
+  if (total == 0 || Clock::now() < next_bar_) return;
+  next_bar_ = Clock::now() + 100ms;
+  const double share = static_cast<double>(done) / static_cast<double>(total);
+  const std::string figures = fmt::format(" {:3}%  {} of {}", static_cast<int>(share * 100),
+                                          human_bytes(done), human_bytes(total));
+  const int width = std::clamp(window_of(STDERR_FILENO).columns - 34, 0, 40);
+  std::string bar(static_cast<size_t>(share * width), '#');
+  bar.resize(width, '-');
+  write_all(STDERR_FILENO, "\r[" + bar + "]" + figures + "\x1b[K");
+  bar_visible_ = true;
+}
+
+void Console::clear_progress() {
+  if (bar_visible_) write_all(STDERR_FILENO, "\r\x1b[K");
+  bar_visible_ = false;
+}
+
+std::string human_bytes(std::int64_t bytes) {
+  constexpr std::array<std::string_view, 6> kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1023.95; ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, kUnits.at(unit));
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  std::string digits = std::to_string(count);
+  for (size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,78 @@
+// All that the program prints: reports on standard output; notes, errors and the progress bar on
+// standard error. Safe to call from any thread.
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "options/command.h"
+#include "tensorctl/tensor.h"
+
+namespace tensorctl::cmd {
+
+struct Window {
+  int columns = 80;
+  int rows = 24;
+};
+
+class Console {
+ public:
+  Console();
+
+  // Takes --quiet and --threads.
+  void configure(const Arguments& arguments);
+
+  // For library calls: it routes their notes and progress here.
+  const Context& context() const { return context_; }
+
+  // Whether standard output may have colour.
+  bool colour() const { return colour_; }
+  // The size of the terminal that standard output is, in characters; nothing if it is none.
+  static std::optional<Window> window();
+
+  void print(std::string_view text);
+  void flush();
+
+  // Notes wait until output is flushed or the command has succeeded, so that a refusal is one line.
+  void note(const std::string& text);
+
+  // The command may carry on, but it will end with kTrouble.
+  void error(const std::string& text);
+
+  // Says, as an error would, why the answer is no.
+  void finding(const std::string& text);
+
+  // Flushes everything, and returns the exit status.
+  int finish(int status);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void show_progress(std::int64_t done, std::int64_t total);
+  void clear_progress();
+  void write_pending();
+  void write_notes();
+
+  std::mutex mutex_;
+  Context context_;
+  bool quiet_ = false;
+  bool colour_;
+  bool failed_ = false;
+  std::string last_error_;
+  std::string pending_;  // for standard output
+  std::vector<std::string> notes_;
+  size_t notes_shown_ = 0;
+  size_t notes_dropped_ = 0;
+  Clock::time_point next_bar_;
+  bool bar_visible_ = false;
+};
+
+// "44.6 MiB".
+std::string human_bytes(std::int64_t bytes);
+
+// "1 tensor", "1,204 tensors".
+std::string counted(std::int64_t count, std::string_view noun);
+
+}  // namespace tensorctl::cmd

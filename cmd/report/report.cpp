@@ -1,0 +1,153 @@
+#include "report/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "tensorctl/text.h"
+
+namespace tensorctl::cmd {
+namespace {
+
+// One very long cell should not push every other row off the screen.
+constexpr size_t kWidestColumn = 120;
+
+// In characters: bytes that do not continue one.
+size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+// Loses the middle, since names differ at both ends.
+std::string shortened(std::string_view text, size_t width) {
+  const size_t length = width_of(text);
+  if (length <= width) return std::string(text);
+  std::string result;
+  size_t seen = 0;
+  const size_t head = width / 3;
+  for (const char c : text) {
+    const bool starts = width_of({&c, 1}) == 1;
+    seen += starts ? 1 : 0;
+    if (seen <= head || seen > length - (width - head - 1)) {
+      result += c;
+    } else if (starts && seen == head + 1) {
+      result += "…";
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Table::Table(const std::vector<std::string>& titles) {
+  std::vector<std::string> cells;
+  for (const std::string& title : titles) {
+    const bool right = title.starts_with('>');
+    cells.push_back(title.substr(right ? 1 : 0));
+    columns_.push_back({cells.back(), right});
+  }
+  add(cells);
+}
+
+void Table::add(const std::vector<std::string>& cells, Tone tone) {
+  std::string& row = rows_.emplace_back();
+  tones_.push_back(tone);
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const std::string cell = printable(cells[i]);
+    size_t& width = columns_.at(i).width;
+    width = std::max(width, std::min(width_of(cell), kWidestColumn));
+    row += cell + '\t';
+  }
+}
+
+void Table::fit(const std::vector<std::string>& spare) {
+  const std::optional<Window> window = Console::window();
+  if (!window) return;
+  const auto excess = [&] {
+    size_t total = 0;
+    for (const Column& c : columns_) total += c.hidden || c.width == 0 ? 0 : c.width + 2;
+    return total - std::min<size_t>(total, window->columns + 2);
+  };
+  for (const std::string& title : spare) {
+    for (Column& column : columns_) column.hidden |= column.title == title && excess() > 0;
+  }
+  constexpr size_t kNarrowestName = 14;
+  for (Column& column : columns_) {
+    if (column.title != "name" || column.width <= kNarrowestName || excess() == 0) continue;
+    column.width -= std::min(excess(), column.width - kNarrowestName);
+    column.shortened = true;
+  }
+}
+
+void Table::print(Console& console) const {
+  constexpr std::array<std::string_view, 3> kColours = {"", "\x1b[33m", "\x1b[1;31m"};
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    std::string line;
+    std::string_view rest = rows_[row];
+    for (const Column& column : columns_) {
+      if (rest.empty()) break;
+      std::string cell(rest.substr(0, rest.find('\t')));
+      rest.remove_prefix(cell.size() + 1);
+      if (column.hidden) continue;
+      if (column.shortened) cell = shortened(cell, column.width);
+      const std::string gap(column.width - std::min(column.width, width_of(cell)), ' ');
+      line += (column.right ? gap + cell : cell + gap) + "  ";
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    const std::string_view colour =
+        row == 0 ? "\x1b[1m" : kColours.at(static_cast<size_t>(tones_[row]));
+    console.print(console.colour() && !colour.empty() ? fmt::format("{}{}\x1b[0m\n", colour, line)
+                                                      : line + "\n");
+  }
+}
+
+JsonObject& JsonObject::text(std::string_view key, std::string_view value) {
+  return json(key, json_string(value));
+}
+
+JsonObject& JsonObject::number(std::string_view key, std::int64_t value) {
+  return json(key, std::to_string(value));
+}
+
+JsonObject& JsonObject::real(std::string_view key, double value) {
+  if (std::isnan(value)) return text(key, "nan");
+  return std::isinf(value) ? text(key, value > 0 ? "inf" : "-inf")
+                           : json(key, fmt::format("{}", value));
+}
+
+JsonObject& JsonObject::boolean(std::string_view key, bool value) {
+  return json(key, value ? "true" : "false");
+}
+
+JsonObject& JsonObject::json(std::string_view key, std::string_view value) {
+  if (!members_.empty()) members_ += ',';
+  members_ += json_string(key) + ':';
+  members_ += value;
+  return *this;
+}
+
+JsonObject& JsonObject::add(const JsonObject& more) {
+  members_ += (members_.empty() || more.members_.empty() ? "" : ",") + more.members_;
+  return *this;
+}
+
+JsonObject identify(const std::string& file, const std::string& name) {
+  return JsonObject().text("file", file).text("name", name);
+}
+
+Option json_option() { return {"--json", "", "Print one JSON object a line"}; }
+
+std::string rounded(double value) {
+  if (std::isnan(value)) return "-";
+  const double size = std::fabs(value);
+  if (size >= 999.5 && size < 1e6) return fmt::format("{:.0f}", value);
+  return size > 0 && size < 1e-3 ? fmt::format("{:.1e}", value) : fmt::format("{:.3g}", value);
+}
+
+std::int64_t saturating_add(std::int64_t a, std::int64_t b) {
+  return std::min(a, std::numeric_limits<std::int64_t>::max() - b) + b;
+}
+
+}  // namespace tensorctl::cmd

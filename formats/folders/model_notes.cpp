@@ -1,0 +1,106 @@
+#include "folders/model_notes.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/json.h"
+#include "core/strings.h"
+#include "folders/other_files.h"
+#include "os/paths.h"
+#include "store/json_file.h"
+#include "store/source.h"
+
+namespace tensorctl {
+namespace {
+
+constexpr const char* kConfig = "config.json";
+
+template <typename Test>
+const Tensor* find_tensor(const ModelFolderPlan& plan, const Test& test) {
+  for (const Shard& shard : plan.shards) {
+    const auto found = std::find_if(shard.tensors.begin(), shard.tensors.end(), test);
+    if (found != shard.tensors.end()) return &*found;
+  }
+  return nullptr;
+}
+
+void note_stale_config(const std::string& path, const ModelFolderPlan& plan,
+                       const Context& context) {
+  const auto has = [&](std::string_view dtype) {
+    return find_tensor(plan, [&](const Tensor& t) { return t.dtype.name().starts_with(dtype); }) !=
+           nullptr;
+  };
+  const JsonDocument config = read_python_json_file(*open_source(path), kConfig);
+  for (const std::string_view key : {"dtype", "torch_dtype"}) {
+    const std::string_view dtype = config.root().member_text(key);
+    if (dtype.find("float") == dtype.npos || has(dtype)) continue;
+    note(context,
+         "config.json is copied as it is, and its {} is {}, which no tensor has; edit it, or "
+         "loaders may cast to that",
+         key, dtype);
+  }
+  const std::optional<Json> quantization = config.root().find("quantization_config");
+  const auto may_be_codes = [](const Tensor& tensor) {
+    return tensor.shape.size() > 1 &&
+           (tensor.dtype.bits() <= 8 ||
+            (tensor.dtype.kind() != DTypeKind::kFloat && tensor.dtype.bits() <= 32));
+  };
+  if (quantization && quantization->size() > 0 && find_tensor(plan, may_be_codes) == nullptr) {
+    note(context,
+         "config.json is copied as it is, and has a quantization_config, though no tensor is "
+         "quantized; remove that entry before loading");
+  }
+}
+
+void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
+                 const Context& context) {
+  for (const CopiedFile& copy : plan.copies) {
+    if (copy.name != kConfig) continue;
+    try {
+      note_stale_config(copy.from, plan, context);
+    } catch (const Error&) {
+      // The file is only to be copied, whatever it holds.
+    }
+    return;
+  }
+  for (const std::string& input : options.sources) {
+    const std::string beside = folder_of(input) + kConfig;
+    if (is_anonymous(input) || source_folder(input) || path_kind(beside) != PathKind::kFile) {
+      continue;
+    }
+    return note(context, "{} is not copied; for that, name the folder as the input", beside);
+  }
+}
+
+void note_subfolders(const ModelFolderPlan& plan, const ModelFolderOptions& options,
+                     const Context& context) {
+  for (const std::string& input : options.sources) {
+    const std::optional<std::string> folder = source_folder(input);
+    if (!folder) continue;
+    const Tensor* nested = find_tensor(plan, [&](const Tensor& tensor) {
+      const std::string prefix = folder_of(tensor.name);
+      return !prefix.empty() && tensor.origin().file.starts_with(*folder + prefix);
+    });
+    if (nested == nullptr) continue;
+    note(context,
+         "tensors from subfolders, such as {}, join the one model; leave them out with --exclude "
+         "'*/*', or keep the tree with --out-dir",
+         quote(nested->name));
+  }
+}
+
+}  // namespace
+
+void note_surprises(const ModelFolderPlan& plan, const ModelFolderOptions& options,
+                    const Context& context) {
+  note_config(plan, options, context);
+  note_subfolders(plan, options, context);
+  if (!options.max_shard_bytes) return;
+  const auto is_too_large = [&](const Tensor& t) { return t.nbytes() > *options.max_shard_bytes; };
+  if (const Tensor* large = find_tensor(plan, is_too_large)) {
+    note(context, "a tensor is never split, so {} ({} bytes) has a shard past the limit of {}",
+         quote(large->name), large->nbytes(), *options.max_shard_bytes);
+  }
+}
+
+}  // namespace tensorctl

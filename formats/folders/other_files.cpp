@@ -1,0 +1,147 @@
+#include "folders/other_files.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "containers/zstd/frames.h"
+#include "core/fail.h"
+#include "core/limits.h"
+#include "core/strings.h"
+#include "detect.h"
+#include "folders/shards.h"
+#include "os/hidden_name.h"
+#include "os/paths.h"
+#include "raw/sidecar.h"
+
+namespace tensorctl {
+namespace {
+
+// Weights that tensorctl cannot read. They would be just as stale beside the new ones.
+constexpr std::string_view kForeignExtensions =
+    ".h5 .hdf5 .keras .tflite .ckpt.index .msgpack .ot .onnx_data .onnx.data .ort .mlmodel "
+    ".mlpackage .mlmodelc .pdparams .pdiparams .nemo .ggml .llamafile .pte .pt2 .distcp .engine";
+
+bool is_foreign(const std::string& name) {
+  const std::string lower = lower_case(name);
+  const std::vector<std::string_view> extensions = split(kForeignExtensions, ' ');
+  return lower.find(".data-0") != lower.npos ||  // a shard of a TensorFlow checkpoint
+         std::any_of(extensions.begin(), extensions.end(),
+                     [&](std::string_view extension) { return lower.ends_with(extension); });
+}
+
+// A pickle such as training_args.bin has a checkpoint's magic number, and no tensor.
+bool may_hold_tensors(const std::string& path) {
+  try {
+    return has_magic_number(path) && !load(path, {.headers_only = true}).tensors.empty();
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+bool holds_weights(const std::string& folder, const std::string& name) {
+  if (is_foreign(name) || has_sidecar(folder + name)) return true;
+  const std::string plain = lower_case(without_zstd_suffix(name));
+  if (const Format* format = format_for_path(plain)) return !format->is_text;
+  if (!plain.ends_with(".bin")) return false;
+  return plain.find("model") != plain.npos || plain.find("weight") != plain.npos ||
+         may_hold_tensors(folder + name);
+}
+
+bool describes_weights(const std::string& path) {
+  if (is_index_name(path)) return true;
+  const std::string described = path.substr(0, path.rfind('.'));
+  return sidecar_path(described) == path && has_sidecar(described);
+}
+
+// Other dot-files, such as .gitattributes, are part of a model.
+bool is_private(const FolderEntry& entry) {
+  return (entry.is_folder && entry.name.starts_with('.')) || entry.name == ".git" ||
+         entry.name.starts_with(hidden_stem(""));
+}
+
+class Collector {
+ public:
+  Collector(const std::vector<Tensor>& tensors, const Context& context) : context_(context) {
+    for (const Tensor& tensor : tensors) read_.insert(tensor.origin().file);
+  }
+
+  void walk(const std::string& root, const std::string& prefix, size_t depth) {
+    const std::string folder = root + prefix;
+    if (depth > kMaxNesting) {
+      throw Error(ErrorKind::kLimit,
+                  fmt::format("folders nest deeper than the limit of {}", kMaxNesting), root);
+    }
+    std::vector<FolderEntry> entries = list_folder(folder.empty() ? "./" : folder);
+    std::sort(entries.begin(), entries.end(),
+              [](const FolderEntry& a, const FolderEntry& b) { return a.name < b.name; });
+    for (const FolderEntry& entry : entries) {
+      const std::string path = folder + entry.name;
+      if (is_private(entry) || read_.contains(path)) continue;
+      if (entry.is_folder ? is_foreign(entry.name) : holds_weights(folder, entry.name)) {
+        weights_.push_back(prefix + entry.name);
+      } else if (entry.is_folder) {
+        walk(root, prefix + entry.name + "/", depth + 1);
+      } else if (!describes_weights(path)) {
+        add(prefix + entry.name, path == "-" ? "./-" : path);
+      }
+    }
+  }
+
+  std::vector<CopiedFile> finish() {
+    constexpr size_t kMostNamed = 6;
+    if (const size_t count = weights_.size(); count > 0) {
+      weights_.resize(std::min(count, kMostNamed));
+      note(context_, "other weights are not copied: {}{}", fmt::join(weights_, ", "),
+           count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "");
+    }
+    std::vector<CopiedFile> copies;
+    copies.reserve(sources_.size());
+    for (const auto& [name, from] : sources_) copies.push_back({name, from});
+    return copies;
+  }
+
+ private:
+  void add(const std::string& name, const std::string& path) {
+    if (path_kind(path) == PathKind::kMissing) {
+      throw Error(ErrorKind::kBadInput,
+                  "this link leads nowhere, so it cannot be copied; download the file again, or "
+                  "remove the link",
+                  path);
+    }
+    const std::string& first = sources_.try_emplace(name, path).first->second;
+    if (!is_same_file(first, path))
+      note(context_, "{} is passed over in favour of {}", path, first);
+  }
+
+  const Context& context_;
+  std::unordered_set<std::string_view> read_;
+  std::map<std::string, std::string> sources_;  // by name
+  std::vector<std::string> weights_;
+};
+
+}  // namespace
+
+std::optional<std::string> source_folder(const std::string& input) {
+  if (input != "-" && path_kind(input) == PathKind::kFolder) {
+    return input.ends_with('/') ? input : input + "/";
+  }
+  if (is_index_name(input)) return folder_of(input);
+  return {};
+}
+
+std::vector<CopiedFile> other_files(const std::vector<std::string>& inputs,
+                                    const std::vector<Tensor>& tensors, const Context& context) {
+  Collector collector(tensors, context);
+  for (const std::string& input : inputs) {
+    if (const std::optional<std::string> folder = source_folder(input)) {
+      collector.walk(*folder, "", 0);
+    }
+  }
+  return collector.finish();
+}
+
+}  // namespace tensorctl

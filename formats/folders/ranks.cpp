@@ -1,0 +1,103 @@
+#include "folders/ranks.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/json.h"
+#include "core/strings.h"
+#include "os/paths.h"
+
+namespace tensorctl {
+namespace {
+
+constexpr std::string_view kJoinDcp = "join it with torch's dcp_to_torch_save";
+constexpr std::string_view kJoinZero = "join the ranks with DeepSpeed's zero_to_fp32.py";
+
+// The consolidated form keeps the key, with offsets of zero and under another file name.
+void mark_dcp_pieces(Bundle& part, const std::string& path) {
+  const auto entry = std::find_if(part.metadata.begin(), part.metadata.end(),
+                                  [](const auto& e) { return e.key == "DCP_SHARDING_INFO"; });
+  if (entry == part.metadata.end()) return;
+  const JsonDocument document(entry->value, "DCP_SHARDING_INFO");
+  bool is_rank = name_of(path).starts_with("shard-");
+  document.root().for_each_member("DCP_SHARDING_INFO", [&](std::string_view, Json place) {
+    const Shape offsets = place.get("saved_offsets").shape("'saved_offsets'");
+    is_rank =
+        is_rank || std::any_of(offsets.begin(), offsets.end(), [](int64_t n) { return n > 0; });
+  });
+  if (!is_rank) return;
+  for (Tensor& tensor : part.tensors) {
+    if (tensor.shape.empty()) continue;
+    tensor.own_origin().piece = RankPiece{"a torch.distributed.checkpoint (DCP) in safetensors"};
+  }
+}
+
+bool is_zero_partition(const Tensor& tensor) {
+  const auto has = [&](std::string_view text) { return tensor.name.find(text) != text.npos; };
+  return has("optimizer_state_dict.single_partition_of_fp32_groups") ||
+         has("optimizer_state_dict.fp32_flat_groups");
+}
+
+bool is_ungathered(const Tensor& tensor) {
+  return tensor.shape.size() == 1 && tensor.shape[0] == 0 && tensor.name.ends_with("weight") &&
+         tensor.dtype.kind() == DTypeKind::kFloat;
+}
+
+}  // namespace
+
+bool is_distcp(const std::string& path) { return path.ends_with(".distcp"); }
+
+void refuse_distcp(const std::string& path) {
+  if (!is_distcp(path)) return;
+  throw Error(ErrorKind::kUnsupported,
+              fmt::format("this is one rank's file of a torch.distributed.checkpoint (DCP), which "
+                          "has pieces of tensors end to end; {}",
+                          kJoinDcp),
+              path);
+}
+
+void recognise_rank(Bundle& part, const std::string& path, const Context& context) {
+  mark_dcp_pieces(part, path);
+  const auto first = [&](const auto& test) {
+    const auto found = std::find_if(part.tensors.begin(), part.tensors.end(), test);
+    return found != part.tensors.end() ? &*found : nullptr;
+  };
+  if (const Tensor* piece = first([](const Tensor& t) { return t.origin().piece.has_value(); })) {
+    note(context, "{}: this is one rank of {}, and tensors such as {} are only pieces", path,
+         piece->origin().piece.value().checkpoint, quote(piece->name));
+  } else if (const Tensor* empty = first(is_ungathered)) {
+    note(context,
+         "{}: weights such as {} are empty, so it looks like one rank of ZeRO-3 that was never "
+         "gathered, whose optimizer files hold the weights; {}",
+         path, quote(empty->name), kJoinZero);
+  } else if (first(is_zero_partition) != nullptr) {
+    note(context, "{}: this is one rank's optimizer file of a DeepSpeed ZeRO checkpoint; {}", path,
+         kJoinZero);
+  }
+}
+
+void require_whole(const Tensor& tensor) {
+  const std::optional<RankPiece>& piece = tensor.origin().piece;
+  if (!piece) return;
+  throw Error(
+      ErrorKind::kUnsupported,
+      fmt::format("this is one rank's piece of {}, whose global shape is {}; join the ranks "
+                  "with the library that saved them",
+                  piece->checkpoint,
+                  piece->global_shape ? to_string(*piece->global_shape) : "not recorded"),
+      tensor.origin().file, tensor.name);
+}
+
+void refuse_ranks(const std::vector<Tensor>& tensors) {
+  for (const Tensor& tensor : tensors) {
+    require_whole(tensor);
+    if (!is_zero_partition(tensor) && !is_ungathered(tensor)) continue;
+    throw Error(ErrorKind::kUnsupported,
+                fmt::format("the inputs are ranks of a DeepSpeed ZeRO checkpoint, and repeat each "
+                            "other's names; {}",
+                            kJoinZero),
+                tensor.origin().file);
+  }
+}
+
+}  // namespace tensorctl

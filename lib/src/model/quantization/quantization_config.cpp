@@ -1,0 +1,115 @@
+#include "model/quantization/quantization_config.h"
+
+#include <array>
+
+#include "core/fail.h"
+#include "core/strings.h"
+#include "model/quantization/schemes.h"
+#include "os/paths.h"
+#include "store/json_file.h"
+#include "tensorctl/files.h"
+
+namespace tensorctl {
+namespace {
+
+struct ConfigPlace {
+  std::string_view file;
+  std::string_view keys;    // the way to the settings, with dots between
+  std::string_view method;  // if they name none
+};
+
+constexpr std::array<ConfigPlace, 6> kConfigPlaces = {{
+    {"config.json", "quantization_config", ""},
+    {"config.json", "text_config.quantization_config", ""},
+    {"config.json", "compression_config", ""},
+    {"config.json", "quantization", "mlx"},
+    {"hf_quant_config.json", "quantization", "modelopt"},
+    {"quantize_config.json", "", "gptq"},
+}};
+
+std::optional<Json> follow(Json value, std::string_view keys) {
+  if (keys.empty()) return value;
+  for (const std::string_view key : split(keys, '.')) {
+    const std::optional<Json> next = value.member(key);
+    if (!next) return {};
+    value = *next;
+  }
+  return value;
+}
+
+std::vector<Shape> blocks_in(Json settings) {
+  std::vector<Shape> blocks;
+  if (const auto size = settings.member("weight_block_size")) {
+    blocks.push_back(size->shape("'weight_block_size'"));
+  }
+  const std::optional<Json> groups = settings.member("config_groups");
+  if (!groups) return blocks;
+  groups->for_each_member("'config_groups'", [&](std::string_view, Json group) {
+    if (const auto block = follow(group, "weights.block_structure")) {
+      blocks.push_back(block->shape("'block_structure'"));
+    } else if (const auto size = follow(group, "weights.group_size")) {
+      const int64_t columns = parse_integer(size->dump()).value_or(0);  // -1 is a whole row
+      if (columns > 0) blocks.push_back({1, columns});
+    }
+  });
+  return blocks;
+}
+
+QuantizationConfig parse_settings(Json settings, std::string_view default_method) {
+  const std::string_view method = settings.member_text("quant_method");
+  QuantizationConfig config{.method = lower_case(method.empty() ? default_method : method),
+                            .blocks = blocks_in(settings)};
+  config.details = config.method;
+  for (const std::string_view key : {"format", "checkpoint_format", "quant_algo", "version"}) {
+    const std::string_view variant = settings.member_text(key);
+    if (!variant.empty() && !is_digit(variant[0])) config.details += ", " + std::string(variant);
+  }
+  if (!config.method.empty() && !is_known_method(config.method)) {
+    config.obstacle = "the unknown quant_method " + quote(config.method);
+  }
+  // Rotated or sparse weights may look like any others.
+  for (const std::string_view key : {"transform_config", "sparsity_config"}) {
+    const std::optional<Json> value = settings.member(key);
+    if (value && value->size() > 0) config.obstacle = fmt::format("compressed-tensors' {}", key);
+  }
+  return config;
+}
+
+std::optional<JsonDocument> read_config(const std::string& path) {
+  if (path_kind(path) != PathKind::kFile) return {};
+  return read_python_json_file(*open_source(path), "the model's configuration");
+}
+
+QuantizationConfig config_in(const std::string& folder) {
+  for (const ConfigPlace& place : kConfigPlaces) {
+    const std::string path = folder + std::string(place.file);
+    try {
+      const std::optional<JsonDocument> document = read_config(path);
+      const auto settings = document ? follow(document->root(), place.keys) : std::nullopt;
+      if (settings && settings->size() > 0) return parse_settings(*settings, place.method);
+    } catch (Error& error) {
+      error.add_context(path);
+      return {.fault = error};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+const QuantizationConfig& QuantizationConfigs::beside(const std::string& file) {
+  static const QuantizationConfig none;
+  if (file.empty() || is_anonymous(file)) return none;
+  const auto [place, is_new] = by_folder_.try_emplace(folder_of(file));
+  if (is_new) place->second = config_in(place->first);
+  return place->second;
+}
+
+std::optional<Shape> configured_block_size(const std::string& path) {
+  QuantizationConfigs configs;
+  const QuantizationConfig& config = configs.beside(path);
+  if (config.fault) throw Error(*config.fault);
+  return config.blocks.size() == 1 ? std::optional(config.blocks[0]) : std::nullopt;
+}
+
+}  // namespace tensorctl

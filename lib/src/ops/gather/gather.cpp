@@ -1,0 +1,155 @@
+#include "ops/gather/gather.h"
+
+#include <algorithm>
+
+#include "core/checked.h"
+#include "core/shape.h"
+#include "pipeline/spool.h"
+
+#include "ops/gather/gather_plan.h"
+#include "ops/gather/padding.h"
+#include "ops/values/elements.h"
+
+namespace tensorctl {
+namespace {
+
+class GatherReader final : public Reader {
+ public:
+  GatherReader(const GatherPlan& plan, Mapping source, int64_t packed_bits)
+      : plan_(plan), source_(std::move(source)), packed_bits_(packed_bits) {}
+
+  Fetch request(Range range, Workspace& workspace) override {
+    return [this, range, &workspace] {
+      const MutableBytes out = workspace.take(range.size);
+      const Range words{range.offset / plan_.word, range.size / plan_.word};
+      for (const Box& box : boxes_of(plan_.geometry, words)) copy(box, out, workspace);
+      return out;
+    };
+  }
+
+  Block read_tile(int64_t index, Workspace& workspace) override {
+    const Shape shape = plan_.geometry.physical_shape();
+    Shape first(shape.size());
+    Shape counts(shape.size());
+    for (size_t i = shape.size(); i-- > 0;) {
+      const int64_t tiles = ceil_div(shape[i], plan_.tile[i]);
+      first[i] = index % tiles * plan_.tile[i];
+      counts[i] = std::min(plan_.tile[i], shape[i] - first[i]);
+      index /= tiles;
+    }
+    Block block{workspace.take(element_count(counts) * plan_.word),
+                run_starts(shape, first, counts)};
+    copy(box_at(plan_.geometry, first, counts), block.bytes, workspace);
+    return block;
+  }
+
+  void finish() override {
+    if (source_.check_unchanged) source_.check_unchanged();
+  }
+
+ private:
+  void copy(const Box& box, MutableBytes out, Workspace& workspace) const {
+    const int64_t word = plan_.word;
+    MutableBytes room;
+    const auto scratch = [&](int64_t size) {
+      if (size > std::ssize(room)) room = workspace.take(size);
+      return room.data();
+    };
+    for_each_move(box, plan_.geometry.extents, plan_.source, [&](Move& move) {
+      if (packed_bits_ > 0) {
+        copy_unpacking(packed_bits_, source_.bytes.data(), move.from, out.data() + move.to,
+                       std::move(move.loops), scratch);
+        return true;
+      }
+      for (Loop& loop : move.loops) loop = {loop.count, loop.from * word, loop.to * word};
+      copy_strided(source_.bytes.data() + move.from * word, out.data() + move.to * word,
+                   std::move(move.loops), word);
+      return true;
+    });
+  }
+
+  // A run spans the tile's whole inner axes and the first partial one.
+  std::vector<int64_t> run_starts(const Shape& shape, const Shape& first,
+                                  const Shape& counts) const {
+    size_t partial = shape.size() - 1;
+    while (partial > 0 && counts[partial] == shape[partial]) --partial;
+    const Shape strides = row_major_strides(shape);
+    std::vector<int64_t> starts = {first[partial] * strides[partial] * plan_.word};
+    for (size_t axis = partial; axis-- > 0;) {
+      std::vector<int64_t> outer;
+      for (int64_t i = first[axis]; i < first[axis] + counts[axis]; ++i) {
+        for (const int64_t start : starts) outer.push_back(start + i * strides[axis] * plan_.word);
+      }
+      starts = std::move(outer);
+    }
+    return starts;
+  }
+
+  const GatherPlan& plan_;
+  Mapping source_;
+  int64_t packed_bits_;  // 0 unless the source is packed
+};
+
+// Leaves the padding unwritten.
+class GatherPayload final : public Payload {
+ public:
+  GatherPayload(PayloadPtr source, GatherPlan plan, int64_t size, Verify verify)
+      : Payload(size), source_(std::move(source)), plan_(std::move(plan)), verify_(verify) {}
+
+  Pace pace() const override {
+    Pace pace = plan_.pace;
+    pace.once = source_->pace().once;
+    return pace;
+  }
+
+  std::unique_ptr<Reader> open(const Context& context) const override {
+    const PackedSource stored = packed_source(*source_).value_or(PackedSource{source_});
+    return std::make_unique<GatherReader>(plan_, addressable(context, stored.payload, verify_),
+                                          stored.bits);
+  }
+
+  void describe(std::vector<std::string>& steps) const override {
+    source_->describe(steps);
+    steps.push_back(plan_.describe());
+  }
+
+ private:
+  PayloadPtr source_;
+  GatherPlan plan_;
+  Verify verify_;
+};
+
+}  // namespace
+
+bool is_identity(const Geometry& result, const Addressing& addressing, int64_t source_elements) {
+  const Shape shape = result.physical_shape();
+  if (element_count(shape) != source_elements) return false;
+  if (source_elements == 0) return true;
+  Addressing padded = addressing;
+  padded.axes.insert(padded.axes.begin(), result.extents.size() - padded.axes.size(), {});
+  bool same = true;
+  for_each_move(box_at(result, Shape(shape.size(), 0), shape), result.extents, padded,
+                [&](const Move& move) {
+                  same = move.from == move.to &&
+                         std::all_of(move.loops.begin(), move.loops.end(),
+                                     [](const Loop& loop) { return loop.from == loop.to; });
+                  return same;
+                });
+  return same;
+}
+
+PayloadPtr gather(PayloadPtr source, const Addressing& addressing, const Geometry& result,
+                  int64_t width, Verify verify) {
+  const int64_t size = checked_mul(element_count(result.physical_shape()), width);
+  if (size == 0) return memory_payload("");
+  if (!is_identity(result, addressing, source->size() / width)) {
+    GatherPlan plan = plan_gather(result, addressing, width, source->size());
+    source = std::make_shared<GatherPayload>(std::move(source), std::move(plan), size, verify);
+  }
+  if (!result.has_padding()) return source;
+  Geometry words = result;
+  const std::vector<uint8_t> zero(split_into_words(words, width));
+  return fill_padding(std::move(source), std::move(words), zero);
+}
+
+}  // namespace tensorctl

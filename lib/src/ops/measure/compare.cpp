@@ -1,0 +1,262 @@
+// Strips of ordinary values go through a vector kernel in float64. A strip with anything that
+// float64 sums would get wrong (NaN, infinity, huge or tiny numbers, integers past 2^53) is done
+// again one pair at a time, in a type that holds every value exactly.
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <limits>
+
+#include "core/checked.h"
+#include "core/element_text.h"
+#include "core/shape.h"
+#include "core/tensor.h"
+#include "ops/measure/strips.h"
+#include "ops/values/elements.h"
+#include "pipeline/scan.h"
+#include "tensorctl/measure.h"
+
+namespace tensorctl {
+namespace {
+
+using Value = std::complex<Exact>;
+
+struct Totals {
+  int64_t mismatches = 0;
+  int64_t first = 0;  // the position of the first mismatch
+  int64_t measured = 0;
+  Exact largest_gap = 0;
+  Exact gap_squares = 0;
+  Exact products = 0;
+  Exact a_squares = 0;
+  Exact b_squares = 0;
+  bool unmatched_nonfinite = false;
+
+  void add_mismatch(int64_t position) {
+    if (mismatches++ == 0) first = position;
+  }
+
+  void add(const Totals& later) {
+    if (mismatches == 0) first = later.first;
+    mismatches += later.mismatches;
+    measured += later.measured;
+    largest_gap = std::max(largest_gap, later.largest_gap);
+    gap_squares += later.gap_squares;
+    products += later.products;
+    a_squares += later.a_squares;
+    b_squares += later.b_squares;
+    unmatched_nonfinite = unmatched_nonfinite || later.unmatched_nonfinite;
+  }
+};
+
+// One tensor's side of a block.
+class Operand {
+ public:
+  Operand(const DType& dtype, Bytes bytes, bool as_double)
+      : dtype_(dtype), part_(part_of(dtype)), bytes_(bytes), convert_(dtype, as_double) {}
+
+  bool is_complex() const { return dtype_.kind() == DTypeKind::kComplex; }
+  Reals strip(int64_t first, int64_t count) { return convert_(element(first), count); }
+
+  Value value(int64_t i) const {
+    return {part(element(i)), is_complex() ? part(element(i) + part_.row().width()) : 0};
+  }
+
+  std::string text(int64_t i) const { return ElementText(dtype_).text(element(i)); }
+
+  // Whether float64 held the strip's values, and their squares, given the sum of those.
+  bool was_exact(const Reals& strip, int64_t count, double squares) const {
+    if (dtype_.kind() == DTypeKind::kInteger) return squares < 0x1p104;
+    if (squares >= 0x1p-800 || dtype_.bits() < 64) return squares < 0x1p1000;
+    for (int64_t i = 0; i < count; ++i) {
+      if (strip[i] != 0) return false;
+    }
+    return true;
+  }
+
+ private:
+  const uint8_t* element(int64_t i) const { return &bytes_[i * dtype_.row().width()]; }
+
+  Exact part(const uint8_t* at) const {
+    return decode_real(part_.row(), load_code(at, part_.row().width()));
+  }
+
+  const DType& dtype_;
+  DType part_;
+  Bytes bytes_;
+  RealStrip convert_;
+};
+
+bool is_finite(const Value& v) { return std::isfinite(v.real()) && std::isfinite(v.imag()); }
+bool is_nan(const Value& v) { return std::isnan(v.real()) || std::isnan(v.imag()); }
+Exact size_of(const Value& v) { return v.imag() == 0 ? std::fabs(v.real()) : std::abs(v); }
+
+// The gap that is allowed, worked out as the kernel does.
+double room_for(Exact expected, const Tolerance& tolerance) {
+  return tolerance.atol + tolerance.rtol * static_cast<double>(expected);
+}
+
+// Where float64 holds both values, their gap is rounded to it, as NumPy and the kernel do.
+// Otherwise the verdict on a pair would depend on what else is in its strip.
+Exact judged_gap(const Value& a, const Value& b, Exact gap) {
+  const auto x = static_cast<double>(a.real());
+  const auto y = static_cast<double>(b.real());
+  return a == Value(x) && b == Value(y) ? std::fabs(x - y) : gap;
+}
+
+void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance& tolerance,
+              Totals& totals) {
+  if (!is_finite(a) || !is_finite(b)) {
+    if (a == b || (is_nan(a) && is_nan(b))) return;
+    totals.add_mismatch(position);
+    totals.unmatched_nonfinite = true;
+    return;
+  }
+  const Exact gap = size_of(a - b);
+  if (judged_gap(a, b, gap) >
+      (tolerance.rtol > 0 ? room_for(size_of(b), tolerance) : tolerance.atol)) {
+    totals.add_mismatch(position);
+  }
+  totals.add({0, totals.first, 1, gap, gap * gap, a.real() * b.real() + a.imag() * b.imag(),
+              a.real() * a.real() + a.imag() * a.imag(),
+              b.real() * b.real() + b.imag() * b.imag()});
+}
+
+std::optional<Totals> compare_quickly(Operand& a, Operand& b, Range strip,
+                                      const Tolerance& tolerance) {
+  if (a.is_complex() || b.is_complex()) return {};
+  const Reals x = a.strip(strip.offset, strip.size);
+  const Reals y = b.strip(strip.offset, strip.size);
+  const PairSums sums = pair_sums_of(x, y, tolerance.atol, tolerance.rtol);
+  const bool gaps_vanish = sums.largest_gap > 0 && sums.largest_gap < 0x1p-400;
+  if (!a.was_exact(x, strip.size, sums.a_squares) || !b.was_exact(y, strip.size, sums.b_squares) ||
+      gaps_vanish) {
+    return {};
+  }
+  int64_t first = 0;
+  while (sums.beyond > 0 &&
+         std::fabs(x[first] - y[first]) <= room_for(std::fabs(y[first]), tolerance)) {
+    ++first;
+  }
+  return Totals{sums.beyond,      strip.offset + first, strip.size,     sums.largest_gap,
+                sums.gap_squares, sums.products,        sums.a_squares, sums.b_squares};
+}
+
+// Positions count from the start of the block.
+Totals compare_strip(Operand& a, Operand& b, Range strip, const Tolerance& tolerance) {
+  if (const auto quick = compare_quickly(a, b, strip, tolerance)) return *quick;
+  Totals totals;
+  for (int64_t i = strip.offset; i < strip.end(); ++i) {
+    add_pair(a.value(i), b.value(i), i, tolerance, totals);
+  }
+  return totals;
+}
+
+struct Comparison {
+  Totals totals;
+  Difference result;
+
+  const Difference& conclude(const Shape& shape) {
+    using enum Difference::Verdict;
+    result.verdict = totals.mismatches > 0 ? kDiffers : totals.largest_gap > 0 ? kClose : kEqual;
+    result.mismatches = totals.mismatches;
+    if (totals.mismatches > 0) result.first_index = unravel(totals.first, shape);
+    result.max_abs = result.rmse = result.cosine = kUnmeasured;
+    result.has_unmatched_nonfinite = totals.unmatched_nonfinite;
+    if (totals.measured == 0) return result;
+    result.max_abs = static_cast<double>(totals.largest_gap);
+    result.rmse = static_cast<double>(std::sqrt(totals.gap_squares / totals.measured));
+    const Exact lengths = std::sqrt(totals.a_squares * totals.b_squares);
+    if (lengths > 0 && !totals.unmatched_nonfinite)
+      result.cosine = std::clamp(static_cast<double>(totals.products / lengths), -1.0, 1.0);
+    return result;
+  }
+};
+
+Job value_job(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+              const std::shared_ptr<Comparison>& whole) {
+  const int64_t width = actual.dtype.row().width();
+  Job job{.payload = values_of(actual, "diff"),
+          .unit = kSumStrip * width,
+          .beside = {values_of(expected, "diff"), kSumStrip * expected.dtype.row().width()}};
+  job.process = [=, a_type = actual.dtype, b_type = expected.dtype](const Block& block,
+                                                                    Workspace&) -> Commit {
+    const bool as_double = !fits_float32(a_type) || !fits_float32(b_type);
+    Operand a(a_type, block.bytes, as_double);
+    Operand b(b_type, block.beside, as_double);
+    std::vector<Totals> strips;
+    std::array<std::string, 2> texts;
+    const int64_t count = std::ssize(block.bytes) / width;
+    for (int64_t done = 0; done < count; done += kSumStrip) {
+      Totals& strip = strips.emplace_back(
+          compare_strip(a, b, {done, std::min(kSumStrip, count - done)}, tolerance));
+      if (strip.mismatches > 0 && texts[0].empty())
+        texts = {a.text(strip.first), b.text(strip.first)};
+      strip.first += block.starts[0] / width;
+    }
+    return [whole, strips = std::move(strips), texts = std::move(texts)] {
+      if (whole->totals.mismatches == 0) {
+        whole->result.first_actual = texts[0];
+        whole->result.first_expected = texts[1];
+      }
+      for (const Totals& strip : strips) whole->totals.add(strip);
+    };
+  };
+  return job;
+}
+
+// A mismatch is an element or a block; or a byte, where elements share them or are huge.
+Job byte_job(const Tensor& actual, const Tensor& expected,
+             const std::shared_ptr<Comparison>& whole) {
+  const DTypeRow& row = actual.dtype.row();
+  const int64_t unit =
+      row.is_packed() || row.width() > kBlockBytes ? 1 : std::max<int64_t>(1, row.width());
+  Job job{.payload = payload_of(logical(actual)),
+          .unit = unit,
+          .beside = {payload_of(logical(expected)), unit}};
+  job.process = [=, bits = row.bits, elements = row.block](const Block& block,
+                                                           Workspace&) -> Commit {
+    Totals totals;
+    if (std::equal(block.bytes.begin(), block.bytes.end(), block.beside.begin())) return {};
+    for (int64_t at = 0; at < std::ssize(block.bytes); at += unit) {
+      if (std::memcmp(&block.bytes[at], &block.beside[at], unit) == 0) continue;
+      totals.add_mismatch(checked_mul(block.starts[0] + at, 8) / bits * elements);
+    }
+    return [whole, totals] { whole->totals.add(totals); };
+  };
+  return job;
+}
+
+}  // namespace
+
+void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
+             const Tolerance& tolerance, const Results<Difference>& results,
+             const Context& context) {
+  if (actual.size() != expected.size()) {
+    fail(ErrorKind::kUsage, "{} tensors cannot be paired with {}", actual.size(), expected.size());
+  }
+  if (!(tolerance.atol >= 0 && tolerance.rtol >= 0) || std::isinf(tolerance.rtol)) {
+    fail(ErrorKind::kUsage, "a tolerance must be a number that is not negative");
+  }
+  const auto make_job = [&](size_t i) -> Job {
+    if (actual[i].shape != expected[i].shape) {
+      const Difference misfit{.verdict = Difference::Verdict::kShape,
+                              .max_abs = kUnmeasured,
+                              .rmse = kUnmeasured,
+                              .cosine = kUnmeasured};
+      return {.payload = memory_payload(""),
+              .end = [&results, i, misfit] { results.on_result(i, misfit); },
+              .process = [](const Block&, Workspace&) { return Commit(); }};
+    }
+    const Tensor a = with_values(actual[i]);
+    const Tensor b = with_values(expected[i]);
+    const auto whole = std::make_shared<Comparison>();
+    Job job = a.dtype == b.dtype && !a.dtype.has_values() ? byte_job(a, b, whole)
+                                                          : value_job(a, b, tolerance, whole);
+    job.beside.tensor = &expected[i];
+    job.end = [&, i, whole] { results.on_result(i, whole->conclude(actual[i].shape)); };
+    return job;
+  };
+  scan(context, actual, make_job, results.on_error);
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,160 @@
+#include "kernels/cast.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <mutex>
+
+#include "core/checked.h"
+#include "core/element_text.h"
+#include "core/shape.h"
+#include "core/tensor.h"
+#include "ops/gather/padding.h"
+#include "ops/values/elements.h"
+#include "pipeline/stage.h"
+
+namespace tensorctl {
+namespace {
+
+constexpr int64_t kWidestElement = 16;
+
+struct CastJob {
+  DType from;
+  DType to;
+  CastOptions options;
+  Shape shape;
+  Geometry geometry;
+  bool row_major = false;
+  std::atomic<bool> tallied = false;
+};
+
+class CastPass {
+ public:
+  explicit CastPass(CastJob& job) : job_(job) {}
+
+  void apply(Bytes in, MutableBytes out, int64_t offset) {
+    const int64_t width = job_.to.row().width();
+    const CastCounts counts = convert(in.data(), out.data(), std::ssize(out) / width);
+    if (counts == CastCounts{}) return;
+    if (counts.overflowed > 0 && job_.options.overflow == Overflow::kError) {
+      find_overflow(in, offset / width);
+    }
+    const std::lock_guard lock(mutex_);
+    counts_ += counts;
+  }
+
+  void finish() {
+    if (first_.position != kNone) refuse(first_);
+    if (!job_.options.tally || job_.tallied.exchange(true)) return;
+    job_.options.tally->overflowed += counts_.overflowed;
+    job_.options.tally->flushed += counts_.flushed;
+  }
+
+ private:
+  static constexpr int64_t kNone = std::numeric_limits<int64_t>::max();
+
+  struct Culprit {
+    int64_t position = kNone;  // logical
+    std::string value;
+  };
+
+  CastCounts convert(const uint8_t* in, uint8_t* out, int64_t count) const {
+    return cast_elements(job_.from, job_.to, job_.options.overflow, in, out, count);
+  }
+
+  // The error names the first overflow in logical order. In another layout, a later block may
+  // hold an earlier element, so the error has to wait for the end of the pass.
+  void find_overflow(Bytes in, int64_t first_element) {
+    constexpr int64_t kStrip = 64;
+    std::array<uint8_t, kStrip * kWidestElement> unused{};
+    const int64_t width = job_.from.row().width();
+    const int64_t count = std::ssize(in) / width;
+    Culprit culprit;
+    for (int64_t begin = 0; begin < count; begin += kStrip) {
+      const int64_t end = std::min(count, begin + kStrip);
+      if (convert(&in[begin * width], unused.data(), end - begin).overflowed == 0) continue;
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t position = job_.geometry.logical_position(first_element + i);
+        if (position > culprit.position) continue;
+        if (convert(&in[i * width], unused.data(), 1).overflowed == 0) continue;
+        std::string text = ElementText(job_.from).text(&in[i * width]);
+        if (text.ends_with(".0")) text.resize(text.size() - 2);
+        culprit = {position, std::move(text)};
+        if (job_.row_major) refuse(culprit);
+      }
+    }
+    const std::lock_guard lock(mutex_);
+    if (culprit.position < first_.position) first_ = culprit;
+  }
+
+  [[noreturn]] void refuse(const Culprit& culprit) const {
+    const std::string index = to_string(unravel(culprit.position, job_.shape));
+    fail(ErrorKind::kOverflow,
+         "the value {}{} overflows {}; pass --overflow saturate for the nearest finite value, or "
+         "--overflow allow for infinity, NaN or wrapping",
+         culprit.value, job_.shape.empty() ? "" : " at index " + index.substr(1, index.size() - 2),
+         job_.to.name());
+  }
+
+  CastJob& job_;
+  std::mutex mutex_;
+  CastCounts counts_;
+  Culprit first_;
+};
+
+bool zero_bits_are_zero(const DType& dtype) {
+  return dtype.kind() != DTypeKind::kFloat || dtype.row().format.has_zero();
+}
+
+PayloadPtr cast_payload(const Tensor& tensor, const std::shared_ptr<CastJob>& job, int64_t size) {
+  const int64_t in_width = job->from.row().width();
+  const int64_t out_width = job->to.row().width();
+  // Padding may hold anything, so it is first overwritten with a value that casts cleanly: zero,
+  // which then is the result's padding too, or 1 where a dtype has no zero.
+  const bool keeps_zero = zero_bits_are_zero(job->from) && zero_bits_are_zero(job->to);
+  std::array<uint8_t, kWidestElement> filler{};
+  if (!keeps_zero) {
+    const uint8_t one = 1;
+    cast_reference(builtin_dtype("bool"), job->from, Overflow::kError, &one, filler.data(), 1);
+  }
+  const auto start = [job](const Context&) {
+    const auto pass = std::make_shared<CastPass>(*job);
+    return StagePass{[pass](Bytes in, MutableBytes out, int64_t at) { pass->apply(in, out, at); },
+                     [pass] { pass->finish(); }};
+  };
+  PayloadPtr payload =
+      staged(fill_padding(unpacked(tensor), job->geometry, Bytes(filler).first(in_width)),
+             {.description = fmt::format("cast {} to {}", job->from.name(), job->to.name()),
+              .size = size,
+              .in_unit = in_width,
+              .out_unit = out_width,
+              .start = start});
+  if (!keeps_zero) payload = fill_padding(payload, job->geometry, std::vector<uint8_t>(out_width));
+  return packed(std::move(payload), job->to);
+}
+
+}  // namespace
+
+Tensor cast(const Tensor& tensor, const DType& to, const CastOptions& options) {
+  return concerning(tensor, [&] {
+    payload_of(tensor);
+    if (tensor.dtype == to) return tensor;
+    require_values(tensor.dtype, "a cast");
+    require_values(to, "a cast");
+    Tensor result = tensor;
+    result.dtype = to;
+    checked_nbytes(result);
+    const auto job = std::make_shared<CastJob>();
+    job->from = tensor.dtype;
+    job->to = to;
+    job->options = options;
+    job->shape = tensor.shape;
+    job->geometry = geometry_of(tensor.shape, tensor.layout);
+    job->row_major = tensor.layout.is_row_major();
+    const int64_t size = element_count(job->geometry.physical_shape()) * to.row().width();
+    result.payload = cast_payload(tensor, job, size);
+    return result;
+  });
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,69 @@
+#include "pipeline/payload.h"
+
+#include <stdexcept>
+
+#include "core/fail.h"
+
+namespace tensorctl {
+namespace {
+
+class GeneratingReader final : public Reader {
+ public:
+  explicit GeneratingReader(Generate generate) : generate_(std::move(generate)) {}
+
+  Fetch request(Range range, Workspace& workspace) override {
+    return [this, range, &workspace] {
+      const MutableBytes out = workspace.take(range.size);
+      if (!out.empty()) generate_(range.offset, out, workspace);
+      return out;
+    };
+  }
+
+ private:
+  Generate generate_;
+};
+
+class MemoryPayload final : public Payload {
+ public:
+  MemoryPayload(Bytes bytes, std::shared_ptr<const void> owner)
+      : Payload(std::ssize(bytes)), bytes_(bytes), owner_(std::move(owner)) {}
+
+  std::unique_ptr<Reader> open(const Context&) const override {
+    return generating_reader([this](int64_t offset, MutableBytes out, Workspace&) {
+      std::memcpy(out.data(), bytes_.data() + offset, out.size());
+    });
+  }
+
+  std::optional<Mapping> map(const Context&, Verify) const override {
+    return Mapping{bytes_, owner_};
+  }
+
+  void describe(std::vector<std::string>& steps) const override {
+    steps.push_back(fmt::format("take {} bytes from memory", size()));
+  }
+
+ private:
+  Bytes bytes_;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace
+
+Block Reader::read_tile(int64_t, Workspace&) { throw std::logic_error("a payload has no tiles"); }
+
+std::optional<Mapping> Payload::map(const Context&, Verify) const { return {}; }
+
+PayloadPtr memory_payload(Bytes bytes, std::shared_ptr<const void> owner) {
+  return std::make_shared<MemoryPayload>(bytes, std::move(owner));
+}
+
+PayloadPtr memory_payload(std::string bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return memory_payload(bytes_of(*owner), owner);
+}
+
+std::unique_ptr<Reader> generating_reader(Generate generate) {
+  return std::make_unique<GeneratingReader>(std::move(generate));
+}
+
+}  // namespace tensorctl

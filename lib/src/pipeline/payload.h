@@ -1,0 +1,104 @@
+// A payload is an immutable recipe for some bytes: a range of a file, a stretch of a pipe, or a
+// transform of another payload. Each pass over it has a Reader of its own.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/bytes.h"
+#include "pipeline/workspace.h"
+#include "tensorctl/tensor.h"
+
+namespace tensorctl {
+
+// Small enough that a block and what is made from it stay in a core's own cache.
+inline constexpr int64_t kBlockBytes = 512 << 10;
+
+struct Range {
+  int64_t offset = 0;
+  int64_t size = 0;
+
+  int64_t end() const { return offset + size; }
+};
+
+// Runs of one length, side by side in `bytes`, that belong at the payload offsets in `starts`.
+// A block read in order is a single run; a tile is many.
+struct Block {
+  MutableBytes bytes;
+  std::vector<int64_t> starts;
+  Bytes beside;  // the matching bytes of Job::beside
+
+  int64_t run_size() const { return static_cast<int64_t>(bytes.size() / starts.size()); }
+  MutableBytes run(size_t i) const { return bytes.subspan(i * run_size(), run_size()); }
+};
+
+// How a payload wants to be read.
+struct Pace {
+  int64_t unit = 1;             // every cut between ranges is at a multiple of this
+  int64_t block = kBlockBytes;  // the best size for a range; a multiple of `unit`
+  int64_t tiles = 0;            // if not 0, Reader::read_tile is faster than reading in order
+  int64_t run_unit = 1;         // the runs of tiles start and end at multiples of this
+  bool slow_in_order = false;   // so much faster that a detour through a spool pays
+  bool once = false;            // it comes from a pipe, and there is no second pass
+};
+
+// The parallel half of a read. The bytes lie in the workspace, and the caller may change them.
+using Fetch = std::function<MutableBytes()>;
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  // Called in a task's claim, for ranges that ascend from 0 without a gap. An empty payload gets
+  // one empty range.
+  virtual Fetch request(Range range, Workspace& workspace) = 0;
+
+  // Called in parallel, in place of request(), once for each of Pace::tiles.
+  virtual Block read_tile(int64_t index, Workspace& workspace);
+
+  // Called once every byte has been fetched. Checksums are judged here.
+  virtual void finish() {}
+};
+
+// A whole payload in memory or in mapped pages.
+struct Mapping {
+  Bytes bytes;
+  std::shared_ptr<const void> owner;
+  std::function<void()> check_unchanged;  // may be empty
+};
+
+class Payload {
+ public:
+  explicit Payload(int64_t size) : size_(size) {}
+  virtual ~Payload() = default;
+
+  int64_t size() const { return size_; }
+  virtual Pace pace() const { return {}; }
+
+  // Called in a task's claim. The payload and the context outlive the reader.
+  virtual std::unique_ptr<Reader> open(const Context& context) const = 0;
+
+  // Nothing unless the bytes are stored somewhere as they are; see addressable().
+  virtual std::optional<Mapping> map(const Context& context, Verify verify) const;
+
+  // Appends the steps that produce the bytes, first to last.
+  virtual void describe(std::vector<std::string>& steps) const = 0;
+
+ private:
+  int64_t size_;
+};
+
+using PayloadPtr = std::shared_ptr<const Payload>;
+
+// `owner` keeps `bytes` alive.
+PayloadPtr memory_payload(Bytes bytes, std::shared_ptr<const void> owner);
+PayloadPtr memory_payload(std::string bytes);
+
+// A reader for payloads that need no claim step: `generate` fills each range from its offset alone.
+using Generate = std::function<void(int64_t offset, MutableBytes out, Workspace& workspace)>;
+std::unique_ptr<Reader> generating_reader(Generate generate);
+
+}  // namespace tensorctl
