@@ -10,13 +10,13 @@
 
 namespace tensorctl::cmd {
 
-void judge(const Transform& transform) {
-  if (transform.judge) transform.judge();
+void require_effect(const Transform& transform) {
+  if (transform.require_effect) transform.require_effect();
 }
 
 void apply(const Transform& transform, Batch& batch) {
   transform.apply(batch);
-  if (batch.empty() || !batch.back().is_pipe) judge(transform);
+  if (batch.empty() || !batch.back().is_pipe) require_effect(transform);
 }
 
 Destination::Destination(std::string path, WriteOptions options, Console& console)

@@ -9,15 +9,15 @@ struct Transform {
   // Changes the tensors of a batch, whose parts know their writers.
   std::function<void(Batch& batch)> apply;
   // Throws if all that was applied was in vain. It waits for a pipe's last part. May be empty.
-  std::function<void()> judge;
+  std::function<void()> require_effect;
   // Runs last, on the names as they would be stored. Names must differ among all the parts that
   // have the same `output`: a file, or the index of several. May be empty.
   std::function<void(Part& part, const std::string& output)> label;
 };
 
-// Runs Transform::apply, and judges at once unless a pipe may bring more.
+// Runs Transform::apply, and calls require_effect at once unless a pipe may bring more.
 void apply(const Transform& transform, Batch& batch);
-void judge(const Transform& transform);
+void require_effect(const Transform& transform);
 
 // One file, stream or model folder, which the parts of one or more inputs go to.
 class Destination {

@@ -11,7 +11,7 @@
 namespace tensorctl {
 
 // What may follow a part in its input.
-enum class Sequel { kNothing, kMoreParts, kAnything };
+enum class TrailingData { kNothing, kMoreParts, kAnything };
 
 struct Format;
 
@@ -25,7 +25,7 @@ struct Reading {
 
   // The rest are for the reader to set.
   const Format* format = nullptr;  // if the input proves to be in another one
-  Sequel sequel = Sequel::kNothing;
+  TrailingData trailing = TrailingData::kNothing;
   bool used_flags = false;  // it has obeyed or checked the options that describe an array
   std::optional<Endian> endian = Endian::kLittle;  // empty where byte order means nothing
 };

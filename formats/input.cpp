@@ -50,7 +50,7 @@ class Input::State {
   }
 
   bool is_open() const { return source_ != nullptr; }
-  bool may_continue() const { return is_open() && sequel_ == Sequel::kMoreParts; }
+  bool may_continue() const { return is_open() && trailing_ == TrailingData::kMoreParts; }
   std::string format() const { return format_ != nullptr ? std::string(format_->name) : ""; }
 
   std::optional<Bundle> next_part() {
@@ -105,34 +105,34 @@ class Input::State {
     Reading reading{*source_, options_, context_, origin_, stem_of(file_.path), format};
     Bundle part = format->read(reading);
     if (format_ == nullptr) format_ = reading.format;
-    const bool is_first = !std::exchange(sequel_, reading.sequel);
+    const bool is_first = !std::exchange(trailing_, reading.trailing);
     // An empty part counts as one, so that memory is bounded for any number of them.
     check_tensor_count(tensors_ += std::max<size_t>(1, part.tensors.size()));
     check_unique_names(part.tensors);
     if (!reading.used_flags) check_flags_agree(part, reading, reading.format->name);
     if (!part.tensors.empty()) last_tensor_ = part.tensors.back().name;
-    const bool is_only =
-        is_first && (sequel_ != Sequel::kMoreParts || (source_->size() && source_->at_end()));
+    const bool is_only = is_first && (trailing_ != TrailingData::kMoreParts ||
+                                      (source_->size() && source_->at_end()));
     if (!is_only) names_.claim_all(part.tensors);
     return part;
   }
 
   const Format* next_format() {
     if (!source_) return nullptr;
-    if (!sequel_) {
+    if (!trailing_) {
       if (is_zstd_wrapped(*source_, options_)) source_ = decompressing_source(std::move(source_));
       return &detect_format(*source_, options_, context_);
     }
     // Asking for the end comes first, because that is what notices a pipe that ends early.
     if (source_->at_end()) return nullptr;
-    if (sequel_ == Sequel::kAnything) {
+    if (trailing_ == TrailingData::kAnything) {
       // A reader that took the whole input for itself has left the position at its start.
       constexpr size_t kPaddingAndHead = 4096;
       if (source_->position() > 0 && format_ != &kRawFormat)
         refuse_second_file(source_->peek(kPaddingAndHead));
       return nullptr;
     }
-    if (sequel_ == Sequel::kMoreParts) {
+    if (trailing_ == TrailingData::kMoreParts) {
       if (const Format* format = detect_next_part(*source_)) return format;
     }
     throw Error(ErrorKind::kBadInput,
@@ -146,9 +146,9 @@ class Input::State {
   ReadOptions options_;
   Context context_;
   std::shared_ptr<const Origin> origin_ = std::make_shared<Origin>(Origin{.file = file_.path});
-  std::unique_ptr<Source> source_;  // null once all is read
-  const Format* format_ = nullptr;  // of the first part
-  std::optional<Sequel> sequel_;    // empty before the first part
+  std::unique_ptr<Source> source_;        // null once all is read
+  const Format* format_ = nullptr;        // of the first part
+  std::optional<TrailingData> trailing_;  // empty before the first part
   std::optional<std::string> last_tensor_;
   size_t tensors_ = 0;  // in all the parts so far
   UniqueNames names_;

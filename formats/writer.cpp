@@ -51,7 +51,7 @@ class Writer::State {
  public:
   State(std::string path, WriteOptions options, Context context)
       : path_(std::move(path)), options_(std::move(options)), context_(std::move(context)) {
-    concerning(shown_path(), {}, [&] {
+    with_error_context(shown_path(), {}, [&] {
       if (options_.model_folder) {
         model_.emplace(path_, options_, context_);
       } else {
@@ -93,7 +93,7 @@ class Writer::State {
   }
 
   void check(const Bundle& part) const {
-    concerning(shown_path(), {}, [&] {
+    with_error_context(shown_path(), {}, [&] {
       if (!part.tensors.empty()) check_fits(part);
       check_nesting(part);
       if (options_.force && !options_.rewrites_index && !model_ && !begun_)
@@ -110,7 +110,7 @@ class Writer::State {
       }
       return;
     }
-    concerning(shown_path(), {}, [&] {
+    with_error_context(shown_path(), {}, [&] {
       if (part.tensors.empty()) check_fits(part);
       written_ += part.tensors.size();
       for (Tensor& tensor : part.tensors) tensor = arranged(tensor);
@@ -246,7 +246,7 @@ class Writer::State {
     const bool stays_a_piece =
         format_ == &kSafetensorsFormat && name_of(path_) == name_of(tensor.origin().file);
     if (!stays_a_piece) require_whole(tensor);
-    concerning(tensor, [&] {
+    with_error_context(tensor, [&] {
       const int64_t size = payload_of(tensor)->size();
       if (size != checked_nbytes(tensor)) {
         fail(ErrorKind::kUsage, "{} {} takes {} bytes, but its payload has {}", tensor.dtype.name(),

@@ -32,7 +32,9 @@ class Checker {
   void check(const Part& part) {
     const std::vector<Tensor>& tensors = part.bundle.tensors;
     if (!part.file->promised.empty()) find_repeats(part);
-    const auto on_result = [&](size_t i, const Soundness& result) { judge(tensors[i], result); };
+    const auto on_result = [&](size_t i, const Soundness& result) {
+      report_values(tensors[i], result);
+    };
     const auto on_error = [&](size_t, const Error& error) { report(error, "data"); };
     check_values(tensors, {on_result, on_error}, console_.context());
     tensors_ += std::ssize(tensors);
@@ -40,8 +42,8 @@ class Checker {
   }
 
   int conclude(size_t files) {
-    if (unjudged_ > 0 && !arguments_.has("--allow-nonfinite")) {
-      console_.note("the values of " + counted(unjudged_, "tensor") +
+    if (undecoded_ > 0 && !arguments_.has("--allow-nonfinite")) {
+      console_.note("the values of " + counted(undecoded_, "tensor") +
                     " were not checked, because their dtype cannot be decoded");
     }
     if (!json_ && (faults_ > 0 || !troubled_)) {
@@ -67,8 +69,8 @@ class Checker {
     }
   }
 
-  void judge(const Tensor& tensor, const Soundness& result) {
-    unjudged_ += result.has_values ? 0 : 1;
+  void report_values(const Tensor& tensor, const Soundness& result) {
+    undecoded_ += result.has_values ? 0 : 1;
     if (result.nan.count + result.inf.count == 0 || arguments_.has("--allow-nonfinite")) return;
     if (result.nan.count == 0 && is_bookkeeping(tensor)) {
       return console_.note(printable(fmt::format(
@@ -112,7 +114,7 @@ class Checker {
   std::int64_t faults_ = 0;
   std::int64_t tensors_ = 0;
   std::int64_t bytes_ = 0;
-  std::int64_t unjudged_ = 0;
+  std::int64_t undecoded_ = 0;
 };
 
 int run_check(const Arguments& arguments, Console& console) {

@@ -26,7 +26,7 @@ int run_convert(const Arguments& arguments, Console& console) {
     casting.apply(batch, inputs);
   };
   const auto label = [&](Part& part, const std::string& output) { editing.apply(part, output); };
-  write_outputs(arguments, console, inputs, {convert, [&] { casting.judge(); }, label},
+  write_outputs(arguments, console, inputs, {convert, [&] { casting.require_effect(); }, label},
                 model_folder);
   editing.write_notes();
   casting.write_notes(console);

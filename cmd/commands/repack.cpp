@@ -65,7 +65,7 @@ class Repacking {
     return fitted;
   }
 
-  void judge() const {
+  void require_effect() const {
     for (const auto& [operand, outcome] : outcomes_) {
       if (outcome.misfit && !outcome.fitted) throw Error(*outcome.misfit);
     }
@@ -176,11 +176,11 @@ int run_repack(const Arguments& arguments, Console& console) {
       if (!part->writer->records_layout()) *tensor = physical(*tensor);
     }
   };
-  const auto judge = [&] {
-    repacking.judge();
-    casting.judge();
+  const auto require_effect = [&] {
+    repacking.require_effect();
+    casting.require_effect();
   };
-  write_outputs(arguments, console, inputs, {transform, judge});
+  write_outputs(arguments, console, inputs, {transform, require_effect});
   repacking.write_notes();
   casting.write_notes(console);
   return kDone;

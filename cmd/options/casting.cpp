@@ -55,7 +55,7 @@ void Casting::apply(Batch& batch, const Inputs& inputs) {
   for (const Tensor& tensor : tensors) keeps_.match(tensor.name);
 }
 
-void Casting::judge() const {
+void Casting::require_effect() const {
   const auto any = [&](CastChoice choice) { return counts_.at(static_cast<size_t>(choice)) > 0; };
   if (any(CastChoice::kCast) || any(CastChoice::kQuantized) || describe_left().empty()) return;
   throw Error(

@@ -17,7 +17,7 @@ class Casting {
   void apply(Batch& batch, const Inputs& inputs);
 
   // Throws if --dtype has applied to none of the tensors so far.
-  void judge() const;
+  void require_effect() const;
 
   // Once the data has been written: what was left alone, what overflowed and what became zero.
   void write_notes(Console& console) const;

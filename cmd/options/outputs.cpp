@@ -22,7 +22,7 @@ void write_merged(const std::string& path, const WriteOptions& options, Console&
     destination.prepare();
     destination.write(false);
   });
-  judge(transform);
+  require_effect(transform);
   destination.commit();
 }
 
@@ -91,7 +91,7 @@ void write_outputs(const Arguments& arguments, Console& console, Inputs& inputs,
     if (selects) mirror.drop_empty_parts(batch);
     mirror.write(batch, transform);
   });
-  judge(transform);
+  require_effect(transform);
   mirror.commit();
 }
 

@@ -65,7 +65,7 @@ void check_flags_agree(const Bundle& part, const Reading& reading, std::string_v
   }
   if (!options.dtype && !options.shape) return;
   for (const Tensor& tensor : part.tensors) {
-    concerning(tensor, [&] {
+    with_error_context(tensor, [&] {
       if (options.dtype && *options.dtype != tensor.dtype) {
         refuse("--in-dtype", tensor.dtype.name());
       }

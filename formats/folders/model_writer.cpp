@@ -28,7 +28,7 @@ void set_framework(std::vector<MetadataEntry>& metadata, const std::string& fram
 }
 
 void copy_file(const std::string& path, Sink& sink, const Context& context) {
-  concerning(path, {}, [&] {
+  with_error_context(path, {}, [&] {
     const std::unique_ptr<Source> source = open_source(path)->seekable_rest();
     write_payload(context, source->take(source->size().value(), ""), sink);
   });

@@ -95,7 +95,7 @@ std::optional<std::string> shard_set_of(const std::string& path) {
 }
 
 std::vector<InputFile> shards_of_index(const std::string& path) {
-  return concerning(path, {}, [&] {
+  return with_error_context(path, {}, [&] {
     const std::unique_ptr<Source> source = open_source(path);
     if (!source->at_end()) refuse_impostor(source->peek(kHeadBytes));
     const JsonDocument index = read_json_file(*source, "the shard index");
@@ -163,7 +163,7 @@ std::string index_text(std::span<const Shard> shards) {
 void save_shard_index(const std::string& path, std::span<const Shard> shards,
                       const WriteOptions& options) {
   Output::check_path(path, options.force);
-  const std::string text = concerning(path, {}, [&] { return index_text(shards); });
+  const std::string text = with_error_context(path, {}, [&] { return index_text(shards); });
   if (options.dry_run) return;
   Output output(path, options.force);
   output.write(text);

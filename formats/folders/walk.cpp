@@ -165,7 +165,7 @@ class Walk {
   template <typename Step>
   void attempt(const std::string& path, const Step& step) {
     try {
-      concerning(path, {}, step);
+      with_error_context(path, {}, step);
     } catch (const Error& error) {
       files.push_back({.path = path, .fault = error});
     }

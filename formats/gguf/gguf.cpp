@@ -71,14 +71,14 @@ Tensor read_tensor(Reading& reading, const gguf::Header& header, const gguf::Ent
 }
 
 // ggml pads the last tensor as it does the others, but not every writer does.
-Sequel skip_final_padding(Source& source, int64_t alignment) {
+TrailingData skip_final_padding(Source& source, int64_t alignment) {
   const int64_t padding = round_up(source.position(), alignment) - source.position();
-  if (padding == 0) return Sequel::kNothing;
+  if (padding == 0) return TrailingData::kNothing;
   const std::optional<int64_t> size = source.size();
   // To look for it in a pipe now would spool all the data before it.
-  if (!size) return Sequel::kAnything;
+  if (!size) return TrailingData::kAnything;
   source.skip(std::min(padding, *size - source.position()));
-  return Sequel::kNothing;
+  return TrailingData::kNothing;
 }
 
 Bundle read(Reading& reading) {
@@ -96,8 +96,8 @@ Bundle read(Reading& reading) {
         validating(entry.name, [&] { return read_tensor(reading, header, entry, data_start); }));
     if (tensor.nbytes() > 0) end_is_known = dtype_with_id(entry.type).has_value();
   }
-  reading.sequel =
-      end_is_known ? skip_final_padding(reading.source, header.alignment) : Sequel::kAnything;
+  reading.trailing =
+      end_is_known ? skip_final_padding(reading.source, header.alignment) : TrailingData::kAnything;
   return bundle;
 }
 

@@ -180,7 +180,7 @@ void read_metadata(Cursor& cursor, uint64_t count, const Context& context, Heade
 
 Entry read_entry(Cursor& cursor) {
   Entry entry{.name = cursor.string()};
-  concerning(cursor.source.name(), entry.name, [&] {
+  with_error_context(cursor.source.name(), entry.name, [&] {
     const auto rank = cursor.number<uint32_t>();
     if (rank > kMaxRank) {
       fail(ErrorKind::kLimit, "rank {} is past the limit of {}; the header is damaged", rank,

@@ -107,7 +107,7 @@ Tensor read_npy(Reading& reading, const std::function<PayloadPtr(int64_t size)>&
     const int64_t stored = checked_nbytes(tensor);
     if (type.has_objects) {
       mark_unreadable(tensor, "an array of Python objects, stored as a pickle");
-      reading.sequel = Sequel::kAnything;  // the header does not say where the pickle ends
+      reading.trailing = TrailingData::kAnything;  // the header does not say where the pickle ends
       return;
     }
     if (type.is_void) tensor.dtype = name_void_type(type, reading);
@@ -115,7 +115,7 @@ Tensor read_npy(Reading& reading, const std::function<PayloadPtr(int64_t size)>&
     if (type.big_endian) tensor.payload = from_big_endian(tensor.payload, tensor.dtype);
     reading.endian = type.big_endian ? Endian::kBig : Endian::kLittle;
     if (tensor.dtype.bits() <= 8) reading.endian.reset();
-    reading.sequel = Sequel::kMoreParts;
+    reading.trailing = TrailingData::kMoreParts;
   });
   return tensor;
 }

@@ -20,7 +20,7 @@ constexpr std::string_view kSuffix = ".npy";
 Tensor read_member(ZipArchive& archive, const ZipMember& member, const Reading& outer) {
   std::string name = member.name;
   if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
-  return concerning({}, name, [&] {
+  return with_error_context({}, name, [&] {
     const std::unique_ptr<Source> source = archive.open(member);
     if (!member.name.ends_with(kSuffix) && !kNpyFormat.recognise(source->peek(kHeadBytes))) {
       Tensor other{.name = name,
@@ -54,7 +54,7 @@ Bundle read(Reading& reading) {
          "this does not start as a zip archive does; name its real format with --in-format");
   }
   ZipArchive archive(reading.source);
-  reading.sequel = Sequel::kAnything;
+  reading.trailing = TrailingData::kAnything;
   if (holds_checkpoint(archive)) return read_checkpoint(archive, reading);
   check_tensor_count(std::count_if(archive.members().begin(), archive.members().end(), is_content));
   Bundle bundle;

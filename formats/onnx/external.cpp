@@ -51,7 +51,7 @@ PayloadPtr ExternalFiles::payload(const ExternalPlace& place, int64_t nbytes,
   if (nbytes == 0) return memory_payload("");
   std::unique_ptr<Source>& file = files_[path];
   if (!file) file = open_data_file(path);
-  return concerning(path, tensor, [&] {
+  return with_error_context(path, tensor, [&] {
     if (!file) fail_truncated("the data", checked_add(offset, nbytes), 0);
     file->seek(offset);
     return file->take(nbytes, tensor);

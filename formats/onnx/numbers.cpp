@@ -126,9 +126,9 @@ class NumbersPayload final : public Payload {
         field_(field),
         count_(count) {}
 
-  Pace pace() const override {
+  AccessPattern access_pattern() const override {
     const int64_t unit = std::lcm(field_.entry_bits, int64_t{8}) / 8;
-    return {.unit = unit, .block = round_down(kBlockBytes, unit)};
+    return {.unit = unit, .block = round_down_to_nonzero(kBlockBytes, unit)};
   }
 
   std::unique_ptr<Reader> open(const Context&) const override {

@@ -105,7 +105,7 @@ Tensor read_lone_tensor(Document& document, Range whole, Outline outline,
 
 Bundle read(Reading& reading) {
   const std::unique_ptr<Source> source = reading.source.seekable_rest();
-  reading.sequel = Sequel::kAnything;
+  reading.trailing = TrailingData::kAnything;
   const Range whole{0, source->size().value()};
   Document document{*source, source->window(whole), reading.origin,
                     ExternalFiles(reading.origin->file)};

@@ -52,7 +52,7 @@ Bundle read(Reading& reading) {
   reading.used_flags = true;
   Tensor tensor = describe(reading);
   tensor.source = reading.origin;
-  concerning(tensor, [&] {
+  with_error_context(tensor, [&] {
     const int64_t offset = reading.options.offset.value_or(0);
     if (offset < 0) fail(ErrorKind::kUsage, "--in-offset cannot be negative");
     reading.source.skip(offset);
@@ -60,7 +60,7 @@ Bundle read(Reading& reading) {
     if (has_free_extent(tensor.shape)) {
       rest = reading.source.seekable_rest();
       tensor.shape = shape_for(tensor.dtype, tensor.shape, rest->size().value());
-      reading.sequel = Sequel::kAnything;
+      reading.trailing = TrailingData::kAnything;
     }
     Source& source = rest ? *rest : reading.source;
     const int64_t nbytes = checked_nbytes(tensor);

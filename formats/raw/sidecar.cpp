@@ -25,7 +25,7 @@ bool has_sidecar(const std::string& path) {
 }
 
 Tensor read_sidecar(const std::string& path, const std::string& default_name) {
-  return concerning(sidecar_path(path), {}, [&] {
+  return with_error_context(sidecar_path(path), {}, [&] {
     const JsonDocument header = read_json_file(*open_source(sidecar_path(path)), "the sidecar");
     return read_short_form(header.root(), default_name);
   });

@@ -209,11 +209,11 @@ class DecodedPayload final : public Payload {
       : Payload(checked_add(codec.nbytes, kCrcBytes)), stored_(std::move(stored)), codec_(codec) {}
 
   // Another writer's chunks may be tiny or huge, and a block should be neither.
-  Pace pace() const override {
+  AccessPattern access_pattern() const override {
     constexpr int64_t kMostChunksInBlock = 1024;
     const int64_t chunks = std::clamp<int64_t>(kBlockBytes / codec_.chunk, 1, kMostChunksInBlock);
     return {.block = std::min(chunks * codec_.chunk, 4 * kBlockBytes),
-            .once = stored_->pace().once};
+            .once = stored_->access_pattern().once};
   }
 
   std::unique_ptr<Reader> open(const Context& context) const override {

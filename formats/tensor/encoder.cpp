@@ -96,11 +96,11 @@ std::vector<Codec> choose_codecs(std::vector<Tensor>& tensors, const Context& co
     codecs.push_back(by_planes(tensors[i]));
     if (codecs[i].nbytes == 0) continue;
     // A pipe's later tensors lie behind data that must not be spooled, and go by their dtype.
-    if (!tensors[i].payload->pace().once) {
+    if (!tensors[i].payload->access_pattern().once) {
       to_try.push_back(i);
     } else if (i == 0) {
       Workspace workspace;
-      const std::string sample = concerning(
+      const std::string sample = with_error_context(
           tensors[0], [&] { return preview_once(context, tensors[0].payload, kLongChunk); });
       codecs[0] = try_on(sample, tensors[0], workspace).best;
     }
@@ -110,7 +110,7 @@ std::vector<Codec> choose_codecs(std::vector<Tensor>& tensors, const Context& co
   run_indexed(context, std::ssize(to_try), [&](int64_t task, Workspace& workspace) -> Commit {
     const Tensor& tensor = tensors[to_try[task]];
     codecs[to_try[task]] =
-        concerning(tensor, [&] { return choose_by_trial(tensor, inner, workspace); });
+        with_error_context(tensor, [&] { return choose_by_trial(tensor, inner, workspace); });
     return {};
   });
   return codecs;

@@ -51,7 +51,7 @@ std::string read_line(Source& source) {
 Tensor read_stored_tensor(Json entry, Reading& reading) {
   Tensor tensor = read_entry(entry, std::string(entry.get("name").string("'name'")));
   tensor.source = reading.origin;
-  concerning(tensor, [&] {
+  with_error_context(tensor, [&] {
     const int64_t nbytes = tensor.nbytes();
     if (const int64_t claimed = entry.get("nbytes").count("'nbytes'"); claimed != nbytes) {
       fail(ErrorKind::kBadInput,
@@ -92,7 +92,7 @@ Bundle read_full_form(Json header, size_t line_bytes, Reading& reading) {
   entries.for_each_item("'tensors'", [&](Json entry) {
     bundle.tensors.push_back(read_stored_tensor(entry, reading));
   });
-  reading.sequel = Sequel::kMoreParts;
+  reading.trailing = TrailingData::kMoreParts;
   return bundle;
 }
 

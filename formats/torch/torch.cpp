@@ -122,7 +122,7 @@ Bundle read_legacy(Reading& reading) {
 }
 
 Bundle read(Reading& reading) {
-  reading.sequel = Sequel::kAnything;
+  reading.trailing = TrailingData::kAnything;
   const std::string_view head = reading.source.peek(kHeadBytes);
   if (is_legacy(head)) return read_legacy(reading);
   if (starts_like_zip(head)) {

@@ -90,7 +90,7 @@ std::string read_in_pieces(const Tensor& tensor, Random& random) {
   std::string data;
   do {
     const int64_t size = std::min(tensor.payload->size() - std::ssize(data),
-                                  tensor.payload->pace().unit * random.between(1, 200));
+                                  tensor.payload->access_pattern().unit * random.between(1, 200));
     data += text_of(reader->request({std::ssize(data), size}, workspace)());
     workspace.reset();
   } while (std::ssize(data) < tensor.payload->size());
@@ -180,7 +180,7 @@ TEST_CASE("tall, thin matrices go by tiles, to a file and in order") {
     for (int64_t i = 0; i < rows * columns; ++i) out[i % columns * rows + i / columns] = in[i];
     const Tensor transposed =
         repack(tensor_of("u8", {rows, columns}, data), {.to = Layout::from_tag("ba")});
-    REQUIRE(transposed.payload->pace().tiles > 1);
+    REQUIRE(transposed.payload->access_pattern().tiles > 1);
     CHECK(data_of(transposed, 3) == expected);
 
     // The checksum is put together from tiles, and checked in order.
@@ -189,7 +189,7 @@ TEST_CASE("tall, thin matrices go by tiles, to a file and in order") {
     // Packing takes tiles only if their runs are whole bytes.
     const CastOptions wrap{Overflow::kAllow};
     const Tensor nibbles = cast(transposed, parse_dtype("uint4"), wrap);
-    CHECK((nibbles.payload->pace().tiles > 0) == (rows % 2 == 0));
+    CHECK((nibbles.payload->access_pattern().tiles > 0) == (rows % 2 == 0));
     CHECK(data_of(nibbles) ==
           data_of(cast(tensor_of("u8", {columns, rows}, expected), parse_dtype("uint4"), wrap)));
   }
@@ -200,7 +200,7 @@ TEST_CASE("tiles with padding, and a spool where order would be slow") {
   const std::string data = Random(4).bytes(kRows * 24);
   const Tensor result = with_pad_value(
       repack(tensor_of("u8", {kRows, 24}, data), {.to = Layout::from_tag("bA16a")}), "9");
-  REQUIRE(result.payload->pace().slow_in_order);
+  REQUIRE(result.payload->access_pattern().slow_in_order);
   constexpr int64_t kPadded = kRows + 15;
   std::string expected(kPadded * 24, '\x09');
   const char* in = data.data();

@@ -33,7 +33,7 @@ inline std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
 }
 
 // Never less than one multiple.
-constexpr std::int64_t round_down(std::int64_t value, std::int64_t multiple) {
+constexpr std::int64_t round_down_to_nonzero(std::int64_t value, std::int64_t multiple) {
   return value < multiple ? multiple : value - value % multiple;
 }
 

@@ -26,8 +26,8 @@ void note(const Context& context, fmt::format_string<Args...> format, Args&&... 
 
 // Runs `body`, and names the file and the tensor in any error that does not yet.
 template <typename Body>
-decltype(auto) concerning(const std::string& file, const std::optional<std::string>& tensor,
-                          Body&& body) {
+decltype(auto) with_error_context(const std::string& file, const std::optional<std::string>& tensor,
+                                  Body&& body) {
   try {
     return body();
   } catch (Error& error) {
@@ -37,7 +37,7 @@ decltype(auto) concerning(const std::string& file, const std::optional<std::stri
 }
 
 template <typename Body>
-decltype(auto) concerning(const Tensor& tensor, Body&& body) {
+decltype(auto) with_error_context(const Tensor& tensor, Body&& body) {
   try {
     return body();
   } catch (Error& error) {

@@ -47,7 +47,7 @@ Origin& Tensor::own_origin() {
 std::int64_t Tensor::nbytes() const { return array_bytes(dtype, physical_shape(shape, layout)); }
 
 std::int64_t checked_nbytes(const Tensor& tensor) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     if (tensor.name.size() > kMaxNameBytes) {
       fail(ErrorKind::kLimit, "a name of {} bytes is past the limit of {}", tensor.name.size(),
            kMaxNameBytes);

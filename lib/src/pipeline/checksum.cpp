@@ -56,7 +56,7 @@ class CheckedPayload final : public Payload {
         stored_(std::move(stored)),
         known_(known) {}
 
-  Pace pace() const override { return stored_->pace(); }
+  AccessPattern access_pattern() const override { return stored_->access_pattern(); }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
     return std::make_unique<CheckingReader>(stored_->open(context), size(), known_);

@@ -36,7 +36,7 @@ struct Block {
 };
 
 // How a payload wants to be read.
-struct Pace {
+struct AccessPattern {
   int64_t unit = 1;             // every cut between ranges is at a multiple of this
   int64_t block = kBlockBytes;  // the best size for a range; a multiple of `unit`
   int64_t tiles = 0;            // if not 0, Reader::read_tile is faster than reading in order
@@ -56,7 +56,7 @@ class Reader {
   // one empty range.
   virtual Fetch request(Range range, Workspace& workspace) = 0;
 
-  // Called in parallel, in place of request(), once for each of Pace::tiles.
+  // Called in parallel, in place of request(), once for each of AccessPattern::tiles.
   virtual Block read_tile(int64_t index, Workspace& workspace);
 
   // Called once every byte has been fetched. Checksums are judged here.
@@ -76,7 +76,7 @@ class Payload {
   virtual ~Payload() = default;
 
   int64_t size() const { return size_; }
-  virtual Pace pace() const { return {}; }
+  virtual AccessPattern access_pattern() const { return {}; }
 
   // Called in a task's claim. The payload and the context outlive the reader.
   virtual std::unique_ptr<Reader> open(const Context& context) const = 0;

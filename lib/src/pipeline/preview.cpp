@@ -16,7 +16,7 @@ struct Begun {
 
 std::string read_head(Reader& reader, const Payload& payload, int64_t size) {
   Workspace workspace;
-  const Range range{0, std::min(payload.size(), std::lcm(size, payload.pace().unit))};
+  const Range range{0, std::min(payload.size(), std::lcm(size, payload.access_pattern().unit))};
   return std::string(text_of(reader.request(range, workspace)()));
 }
 
@@ -50,8 +50,8 @@ class ResumedPayload final : public Payload {
   explicit ResumedPayload(std::unique_ptr<Begun> begun)
       : Payload(begun->source->size()), begun_(std::move(begun)) {}
 
-  Pace pace() const override {
-    const Pace source = begun_->source->pace();
+  AccessPattern access_pattern() const override {
+    const AccessPattern source = begun_->source->access_pattern();
     return {.unit = source.unit, .block = source.block, .once = true};
   }
 

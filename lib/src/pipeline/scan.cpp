@@ -29,7 +29,7 @@ struct OpenJob {
   bool satisfied() const { return job.satisfied && job.satisfied(); }
 
   void on_beside(const std::function<void()>& step) const {
-    if (job.beside.payload) concerning(*job.beside.tensor, step);
+    if (job.beside.payload) with_error_context(*job.beside.tensor, step);
   }
 };
 
@@ -77,21 +77,21 @@ class Scan {
     open.job = make_job_(index);
     Job& job = open.job;
     if (!job.accepts_tiles) job.payload = quick_in_order(job.payload);
-    const Pace pace = job.payload->pace();
-    open.tiled = job.accepts_tiles && pace.tiles > 0;
-    int64_t block = std::min(pace.block, job.max_block);
-    int64_t unit = std::lcm(pace.unit, job.unit);
+    const AccessPattern pattern = job.payload->access_pattern();
+    open.tiled = job.accepts_tiles && pattern.tiles > 0;
+    int64_t block = std::min(pattern.block, job.max_block);
+    int64_t unit = std::lcm(pattern.unit, job.unit);
     if (Job::Beside& beside = job.beside; beside.payload) {
       beside.payload = quick_in_order(beside.payload);
-      const Pace other = beside.payload->pace();
+      const AccessPattern other = beside.payload->access_pattern();
       unit = std::lcm(unit, std::lcm(other.unit, beside.unit) / beside.unit * job.unit);
       // Whichever wants the longer blocks has a reason, such as a band of a transpose.
       block =
           std::max(block, std::min(other.block / beside.unit * job.unit, kLongestBorrowedBlock));
     }
-    open.block = round_down(block, unit);
-    open.pieces =
-        open.tiled ? pace.tiles : std::max<int64_t>(1, ceil_div(job.payload->size(), open.block));
+    open.block = round_down_to_nonzero(block, unit);
+    open.pieces = open.tiled ? pattern.tiles
+                             : std::max<int64_t>(1, ceil_div(job.payload->size(), open.block));
     open.reader = job.payload->open(context_);
     open.on_beside([&] { open.beside_reader = job.beside.payload->open(context_); });
   }
@@ -163,7 +163,7 @@ class Scan {
     if (!piece.open) std::rethrow_exception(piece.error);
     const Tensor* tensor = piece.open->tensor;
     if (tensor == nullptr) return commit(piece, total_);
-    concerning(*tensor, [&] { commit(piece, weight_of(*tensor)); });
+    with_error_context(*tensor, [&] { commit(piece, weight_of(*tensor)); });
   }
 
   void commit(Piece& piece, int64_t weight) {

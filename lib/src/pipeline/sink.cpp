@@ -30,7 +30,7 @@ Job copy_job(PayloadPtr payload, Sink& sink, const Framing& framing, size_t inde
   const int64_t size = payload->size();
   const Encoder encoder = framing.encoder ? framing.encoder(index) : Encoder{};
   const bool compressed = encoder.encode != nullptr;
-  const bool tiled = !compressed && sink.can_seek() && payload->pace().tiles > 0;
+  const bool tiled = !compressed && sink.can_seek() && payload->access_pattern().tiles > 0;
   Job job{.payload = std::move(payload),
           .unit = std::max<int64_t>(1, encoder.chunk),
           .accepts_tiles = tiled};

@@ -67,9 +67,9 @@ PayloadPtr in_shared_file(Bytes bytes) {
   return file_payload(file, range);
 }
 
-class DetourReader final : public Reader {
+class InOrderReader final : public Reader {
  public:
-  DetourReader(PayloadPtr copy, const Context& context)
+  InOrderReader(PayloadPtr copy, const Context& context)
       : copy_(std::move(copy)), reader_(copy_->open(context)) {}
 
   Fetch request(Range range, Workspace& workspace) override {
@@ -81,14 +81,15 @@ class DetourReader final : public Reader {
   std::unique_ptr<Reader> reader_;
 };
 
-class DetourPayload final : public Payload {
+class InOrderPayload final : public Payload {
  public:
-  explicit DetourPayload(PayloadPtr source) : Payload(source->size()), source_(std::move(source)) {}
+  explicit InOrderPayload(PayloadPtr source)
+      : Payload(source->size()), source_(std::move(source)) {}
 
-  Pace pace() const override { return {.once = source_->pace().once}; }
+  AccessPattern access_pattern() const override { return {.once = source_->access_pattern().once}; }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
-    return std::make_unique<DetourReader>(spooled(context, source_), context);
+    return std::make_unique<InOrderReader>(spooled(context, source_), context);
   }
 
   void describe(std::vector<std::string>& steps) const override {
@@ -157,8 +158,8 @@ Mapping addressable(const Context& context, const PayloadPtr& payload, Verify ve
 }
 
 PayloadPtr quick_in_order(PayloadPtr payload) {
-  if (!payload->pace().slow_in_order) return payload;
-  return std::make_shared<DetourPayload>(std::move(payload));
+  if (!payload->access_pattern().slow_in_order) return payload;
+  return std::make_shared<InOrderPayload>(std::move(payload));
 }
 
 }  // namespace tensorctl

@@ -59,7 +59,7 @@ class StageReader final : public Reader {
   StagePass pass_;
 };
 
-bool keeps_tiles(const Pace& source, const Stage& stage) {
+bool keeps_tiles(const AccessPattern& source, const Stage& stage) {
   return source.run_unit % stage.in_unit == 0 && stage.out_unit <= kMostTileGrowth * stage.in_unit;
 }
 
@@ -68,18 +68,19 @@ class StagePayload final : public Payload {
   StagePayload(PayloadPtr source, Stage stage)
       : Payload(stage.size), source_(std::move(source)), stage_(std::move(stage)) {}
 
-  Pace pace() const override {
-    const Pace source = source_->pace();
-    Pace pace = source;
-    pace.unit = std::lcm(source.unit, stage_.in_unit) / stage_.in_unit * stage_.out_unit;
+  AccessPattern access_pattern() const override {
+    const AccessPattern source = source_->access_pattern();
+    AccessPattern pattern = source;
+    pattern.unit = std::lcm(source.unit, stage_.in_unit) / stage_.in_unit * stage_.out_unit;
     const int64_t scaled = source.block / stage_.in_unit * stage_.out_unit;
-    pace.block = round_down(std::min(scaled, std::max(source.block, kWidestBlock)), pace.unit);
+    pattern.block =
+        round_down_to_nonzero(std::min(scaled, std::max(source.block, kWidestBlock)), pattern.unit);
     if (keeps_tiles(source, stage_)) {
-      pace.run_unit = source.run_unit / stage_.in_unit * stage_.out_unit;
+      pattern.run_unit = source.run_unit / stage_.in_unit * stage_.out_unit;
     } else {
-      pace.tiles = 0;
+      pattern.tiles = 0;
     }
-    return pace;
+    return pattern;
   }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
@@ -119,7 +120,7 @@ class SuffixPayload final : public Payload {
   SuffixPayload(PayloadPtr source, int64_t prefix)
       : Payload(source->size() - prefix), source_(std::move(source)) {}
 
-  Pace pace() const override { return source_->pace(); }
+  AccessPattern access_pattern() const override { return source_->access_pattern(); }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
     return std::make_unique<SuffixReader>(source_->open(context), source_->size() - size());
@@ -155,7 +156,7 @@ PayloadPtr without_prefix(PayloadPtr source, int64_t prefix) {
 }
 
 PayloadPtr staged(PayloadPtr source, Stage stage) {
-  if (!keeps_tiles(source->pace(), stage)) source = quick_in_order(source);
+  if (!keeps_tiles(source->access_pattern(), stage)) source = quick_in_order(source);
   return std::make_shared<StagePayload>(std::move(source), std::move(stage));
 }
 

@@ -238,7 +238,7 @@ struct PlotFile::State {
 };
 
 PlotFile::PlotFile(const std::string& path, bool force) {
-  concerning(path == "-" ? "standard output" : path, {}, [&] {
+  with_error_context(path == "-" ? "standard output" : path, {}, [&] {
     if (!Output::is_stream(path) && !lower_case(path).ends_with(".png")) {
       fail(ErrorKind::kUsage, "a plot is written as PNG; end the name with .png");
     }

@@ -60,7 +60,7 @@ void print_values(const Tensor& tensor, const PrintOptions& options, const TextS
   const Tensor subject = subject_of(tensor, options.slice, "print");
   const Edges edges(subject.shape, options.json ? std::nullopt : options.elision);
   const PayloadPtr picked =
-      concerning(tensor, [&] { return pick_edges(tensor, options.slice, edges, context); });
+      with_error_context(tensor, [&] { return pick_edges(tensor, options.slice, edges, context); });
   const bool shows_all_it_reads = picked || edges.is_everything();
   const int64_t width = subject.dtype.row().width();
   const Words words(subject.dtype, edges.count(), options.json);

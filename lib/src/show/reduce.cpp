@@ -231,7 +231,8 @@ Histogram histogram_of(const Tensor& tensor, const PlotOptions& options, int64_t
     histogram_pass(histogram, tensor, values, true, context);
     return histogram;
   }
-  if (values->pace().once) values = concerning(tensor, [&] { return spooled(context, values); });
+  if (values->access_pattern().once)
+    values = with_error_context(tensor, [&] { return spooled(context, values); });
   histogram_pass(histogram, tensor, values, true, context);
   const Tally& total = histogram.total;
   if (total.finite == 0) return histogram;

@@ -7,7 +7,7 @@
 namespace tensorctl {
 
 Tensor subject_of(const Tensor& tensor, const Slice& slice, std::string_view job) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     payload_of(tensor);
     Tensor values = with_values(tensor, slice);
     require_values(values.dtype, job);

@@ -101,7 +101,7 @@ void Source::skip(int64_t count) {
 
 PayloadPtr Source::take(int64_t count, const std::string& tensor) {
   const Range range{position_, count};
-  concerning(name_, tensor, [&] { skip(count); });
+  with_error_context(name_, tensor, [&] { skip(count); });
   return payload_at(range, tensor);
 }
 

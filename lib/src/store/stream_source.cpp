@@ -36,7 +36,7 @@ class Stream {
     for (; !ahead_.empty() && ahead_.front().range.end() <= target; ahead_.pop_front()) {
       const Entry& entry = ahead_.front();
       const auto promise = entry.promise.lock();
-      concerning(name_, entry.tensor, [&] {
+      with_error_context(name_, entry.tensor, [&] {
         const bool wanted = promise && !promise->started;
         pass(entry.range.offset, nullptr);
         pass(entry.range.end(), wanted ? &spool_ : nullptr, entry.slots);
@@ -44,7 +44,7 @@ class Stream {
       });
       last_tensor_ = entry.tensor;
     }
-    concerning(name_, last_tensor_, [&] { pass(target, nullptr); });
+    with_error_context(name_, last_tensor_, [&] { pass(target, nullptr); });
   }
 
   std::string_view peek(size_t count) {
@@ -151,8 +151,8 @@ class StreamReader final : public Reader {
     }
     promise_.started = true;
     const MutableBytes bytes = workspace.take(range.size);
-    concerning(stream_.name(), {},
-               [&] { stream_.read(bytes, promise_.range.end(), promise_.slots); });
+    with_error_context(stream_.name(), {},
+                       [&] { stream_.read(bytes, promise_.range.end(), promise_.slots); });
     return [bytes] { return bytes; };
   }
 
@@ -168,7 +168,7 @@ class StreamPayload final : public Payload {
   StreamPayload(std::shared_ptr<Stream> stream, std::shared_ptr<Promise> promise)
       : Payload(promise->range.size), stream_(std::move(stream)), promise_(std::move(promise)) {}
 
-  Pace pace() const override { return {.once = !promise_->saved}; }
+  AccessPattern access_pattern() const override { return {.once = !promise_->saved}; }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
     return std::make_unique<StreamReader>(*stream_, *promise_, context);

@@ -30,7 +30,7 @@ class Dequantizer::State {
   void collect(const Bundle& shard) {
     if (shard.tensors.empty()) return;
     layers_.collect(shard.tensors);
-    concerning(shard.tensors[0].origin().file, {}, [&] { comfy_.collect(shard.metadata); });
+    with_error_context(shard.tensors[0].origin().file, {}, [&] { comfy_.collect(shard.metadata); });
     for (const Tensor& tensor : shard.tensors)
       has_blocks_ = has_blocks_ || tensor.dtype.block() > 1;
   }
@@ -41,7 +41,8 @@ class Dequantizer::State {
     for (Bundle* shard : shards) {
       values.emplace_back();
       for (const Tensor& tensor : shard->tensors) {
-        values.back().push_back(concerning(tensor, [&] { return values_of(tensor, *shard); }));
+        values.back().push_back(
+            with_error_context(tensor, [&] { return values_of(tensor, *shard); }));
       }
     }
     for (size_t i = 0; i < shards.size(); ++i) {

@@ -66,7 +66,7 @@ std::optional<Tensor> Scales::find(const Tensor& tensor, std::string_view name) 
 }
 
 std::vector<Tensor> Scales::of(const Tensor& tensor) const {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     std::vector<Tensor> found;
     if (is_float8(tensor.dtype)) {
       for_each_float8_form([&](std::string_view codes, std::string_view ending) {
@@ -89,7 +89,7 @@ std::vector<Tensor> Scales::of(const Tensor& tensor) const {
 
 Tensor dequantize(const Tensor& tensor, std::span<const Tensor> companions,
                   const BlockSize& block_size, const Context& context) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     if (tensor.dtype.block() > 1) return decode_blocks(tensor);
     if (is_torch_quantized(tensor.dtype) ||
         (companions.size() > 1 && companions[0].name.ends_with(kTorchEndings[0]))) {

@@ -96,10 +96,10 @@ class GatherPayload final : public Payload {
   GatherPayload(PayloadPtr source, GatherPlan plan, int64_t size, Verify verify)
       : Payload(size), source_(std::move(source)), plan_(std::move(plan)), verify_(verify) {}
 
-  Pace pace() const override {
-    Pace pace = plan_.pace;
-    pace.once = source_->pace().once;
-    return pace;
+  AccessPattern access_pattern() const override {
+    AccessPattern pattern = plan_.pattern;
+    pattern.once = source_->access_pattern().once;
+    return pattern;
   }
 
   std::unique_ptr<Reader> open(const Context& context) const override {

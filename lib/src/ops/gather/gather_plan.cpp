@@ -75,7 +75,8 @@ Shape tile_for(const Shape& shape, const Loops& needed, int64_t budget) {
     const int64_t others = element_count(tile) / tile[axis];
     tile[axis] = std::clamp(budget / others, tile[axis], shape[axis]);
     if (tile[axis] == shape[axis]) continue;
-    if (tile[axis] > kCacheLine) tile[axis] = round_down(tile[axis], 8);  // whole bytes, if packed
+    if (tile[axis] > kCacheLine)
+      tile[axis] = round_down_to_nonzero(tile[axis], 8);  // whole bytes, if packed
     break;
   }
   return tile;
@@ -94,22 +95,22 @@ void choose_blocks(GatherPlan& plan, bool from_disk) {
   const Loops needed =
       loops_for_run(typical, (from_disk ? kRunFromDisk : kRunFromMemory) / plan.word);
   if (const int64_t band = band_of(needed); band <= largest_band) {
-    plan.pace.block = round_down(kBlockBytes, band * plan.word);
+    plan.pattern.block = round_down_to_nonzero(kBlockBytes, band * plan.word);
     return;
   }
   const Shape shape = plan.geometry.physical_shape();
   plan.tile = tile_for(shape, needed, largest_band);
-  plan.pace.run_unit = run_unit_of(shape, plan.tile) * plan.word;
-  plan.pace.tiles = 1;
-  for (size_t i = 0; i < shape.size(); ++i) plan.pace.tiles *= ceil_div(shape[i], plan.tile[i]);
+  plan.pattern.run_unit = run_unit_of(shape, plan.tile) * plan.word;
+  plan.pattern.tiles = 1;
+  for (size_t i = 0; i < shape.size(); ++i) plan.pattern.tiles *= ceil_div(shape[i], plan.tile[i]);
 
   // A reader that cannot take tiles gets the largest bands, unless they waste too much.
-  plan.pace.block = kLargestBlock;
+  plan.pattern.block = kLargestBlock;
   int64_t rereads = 1;
   for (const Loop& loop : from_disk ? needed : loops_for_run(typical, kCacheLine / plan.word)) {
     rereads *= ceil_div(loop.count, std::max<int64_t>(1, largest_band / loop.to));
   }
-  plan.pace.slow_in_order = rereads > kMostRereads;
+  plan.pattern.slow_in_order = rereads > kMostRereads;
 }
 
 }  // namespace
@@ -124,8 +125,9 @@ std::string GatherPlan::describe() const {
     text += fmt::format("{}{} (stride {})", text.empty() ? "" : " x ", loop.count, loop.from);
   }
   return fmt::format("gather {}-byte words, {}, in {}", word, text.empty() ? "just one" : text,
-                     pace.tiles > 0 ? fmt::format("{} tiles of {}", pace.tiles, to_string(tile))
-                                    : fmt::format("blocks of {} bytes", pace.block));
+                     pattern.tiles > 0
+                         ? fmt::format("{} tiles of {}", pattern.tiles, to_string(tile))
+                         : fmt::format("blocks of {} bytes", pattern.block));
 }
 
 GatherPlan plan_gather(Geometry result, Addressing source, int64_t width, int64_t source_bytes) {

@@ -9,8 +9,8 @@ struct GatherPlan {
   Geometry geometry;  // of the result, in words
   Addressing source;  // in words, with an entry for each axis of `geometry`
   int64_t word = 1;   // bytes
-  Pace pace;
-  Shape tile;  // words along each physical axis, if pace.tiles > 0
+  AccessPattern pattern;
+  Shape tile;  // words along each physical axis, if pattern.tiles > 0
 
   // The whole result as one box.
   Box everything() const;

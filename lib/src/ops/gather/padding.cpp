@@ -32,7 +32,7 @@ PayloadPtr fill_padding(PayloadPtr payload, Geometry geometry, Bytes element) {
 }
 
 Tensor with_pad_value(const Tensor& tensor, std::string_view value) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     const std::optional<Exact> number = parse_number(trim(value));
     if (!number) fail(ErrorKind::kUsage, "the pad value {} is not a number", quote(value));
     const Geometry geometry = geometry_of(tensor.shape, tensor.layout);

@@ -80,7 +80,7 @@ Tensor gathered(const Tensor& source, Shape shape, const Layout& layout, Address
 }
 
 Tensor repack(const Tensor& tensor, const RepackOptions& options) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     Shape shape = tensor.shape;
     Addressing addressing = addressing_of(shape, tensor.layout);
     apply_slice(options.slice, shape, addressing);

@@ -79,7 +79,7 @@ Shape reshape(const Shape& stored, const DType& from, const DType& to, const Sha
 }  // namespace
 
 Tensor physical(const Tensor& tensor) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     Tensor result = tensor;
     result.shape = physical_shape(tensor.shape, tensor.layout);
     result.layout = Layout::row_major(result.shape.size());
@@ -89,7 +89,7 @@ Tensor physical(const Tensor& tensor) {
 
 Tensor from_physical(const Tensor& tensor, const Layout& layout,
                      const std::optional<Shape>& logical_shape) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     if (tensor.layout.is_blocked() ||
         (!tensor.layout_is_incidental && !tensor.layout.is_row_major())) {
       if (tensor.layout != layout || logical_shape.value_or(tensor.shape) != tensor.shape) {
@@ -127,7 +127,7 @@ Tensor from_physical(const Tensor& tensor, const Layout& layout,
 
 Tensor view(const Tensor& tensor, const std::optional<DType>& dtype,
             const std::optional<Shape>& shape) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     payload_of(tensor);
     Tensor result = tensor;
     result.dtype = dtype.value_or(tensor.dtype);

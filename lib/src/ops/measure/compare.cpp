@@ -97,7 +97,7 @@ double room_for(Exact expected, const Tolerance& tolerance) {
 
 // Where float64 holds both values, their gap is rounded to it, as NumPy and the kernel do.
 // Otherwise the verdict on a pair would depend on what else is in its strip.
-Exact judged_gap(const Value& a, const Value& b, Exact gap) {
+Exact rounded_gap(const Value& a, const Value& b, Exact gap) {
   const auto x = static_cast<double>(a.real());
   const auto y = static_cast<double>(b.real());
   return a == Value(x) && b == Value(y) ? std::fabs(x - y) : gap;
@@ -112,7 +112,7 @@ void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance&
     return;
   }
   const Exact gap = size_of(a - b);
-  if (judged_gap(a, b, gap) >
+  if (rounded_gap(a, b, gap) >
       (tolerance.rtol > 0 ? room_for(size_of(b), tolerance) : tolerance.atol)) {
     totals.add_mismatch(position);
   }

@@ -36,7 +36,7 @@ void Renaming::apply(std::vector<Tensor>& tensors, FormerNames& former) {
   // An alias may be of a tensor that is not among these, and so does not count as a match.
   std::vector<bool> uncounted(rules_.size());
   for (Tensor& tensor : tensors) {
-    concerning(tensor, [&] {
+    with_error_context(tensor, [&] {
       std::string name = renamed(tensor.name, matched_);
       // A name that came twice to begin with is for merge() to refuse, which knows both files.
       const std::string& rival = former.try_emplace(name, tensor.name).first->second;

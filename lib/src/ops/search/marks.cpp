@@ -19,7 +19,7 @@ void require_markable(std::span<const Tensor> tensors, const NonzeroOptions& opt
   for (const Tensor& tensor : tensors) {
     payload_of(tensor);
     if (checked != nullptr && *checked == tensor.dtype) continue;
-    concerning(tensor, [&] { marker_for(with_values(tensor).dtype, options.where); });
+    with_error_context(tensor, [&] { marker_for(with_values(tensor).dtype, options.where); });
     checked = &tensor.dtype;
   }
 }

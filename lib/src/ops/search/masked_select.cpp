@@ -14,7 +14,7 @@ namespace {
 
 // Unpacked, in the row-major order of `shape`.
 PayloadPtr broadcast(const Tensor& tensor, const Shape& shape) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     Addressing addressing = addressing_of(tensor.shape, tensor.layout);
     for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
       if (tensor.shape[axis] == 1) addressing.axes[axis] = {};
@@ -34,7 +34,7 @@ Mapping marks_of(const Tensor& mask, const Shape& shape, const Context& context)
                                       .size = ceil_div(element_count(shape), 8),
                                       .in_unit = 8,
                                       .start = stateless(mark)});
-  return concerning(mask, [&] { return addressable(context, marks, Verify::kChecksum); });
+  return with_error_context(mask, [&] { return addressable(context, marks, Verify::kChecksum); });
 }
 
 // With a constant width, a copy is one instruction.
@@ -54,7 +54,7 @@ Tensor masked_select(const Tensor& tensor, const Tensor& mask, const Context& co
   const Shape shape = masked_shape(tensor, mask);
   const int64_t width = tensor.dtype.row().width();
   if (tensor.dtype.block() > 1 || width == 0 || width > kBlockBytes) {
-    concerning(tensor, [&] { require_values(tensor.dtype, "masked-select"); });
+    with_error_context(tensor, [&] { require_values(tensor.dtype, "masked-select"); });
   }
   const PayloadPtr values = broadcast(tensor, shape);
   const Mapping marks = marks_of(mask, shape, context);

@@ -54,7 +54,7 @@ class IndexPayload final : public Payload {
         fill_(fill) {}
 
   // Not whole rows: a common multiple of those and a compressor's chunks would be huge.
-  Pace pace() const override { return {.unit = 8}; }
+  AccessPattern access_pattern() const override { return {.unit = 8}; }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
     const Mapping marks = addressable(context, found_->marks, Verify::kNothing);

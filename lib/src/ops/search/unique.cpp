@@ -107,7 +107,7 @@ void sort_codes(const Context& context, const Tensor& tensor, const PayloadPtr& 
 }  // namespace
 
 std::vector<Tensor> unique(const Tensor& tensor, bool counts, const Context& context) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     if (tensor.dtype.kind() == DTypeKind::kComplex) {
       fail(
           ErrorKind::kUnsupported,

@@ -8,7 +8,7 @@ namespace tensorctl {
 Tensor make_tensor(std::string name, DType dtype, Shape shape, std::span<const std::byte> bytes,
                    const std::optional<Layout>& layout) {
   Tensor tensor{.name = std::move(name), .dtype = std::move(dtype), .shape = std::move(shape)};
-  concerning(tensor, [&] {
+  with_error_context(tensor, [&] {
     tensor.layout = layout ? *layout : Layout::row_major(tensor.shape.size());
     if (const int64_t nbytes = checked_nbytes(tensor); nbytes != std::ssize(bytes)) {
       fail(ErrorKind::kUsage, "{} {} takes {} bytes, but {} were given", tensor.dtype.name(),
@@ -44,7 +44,7 @@ std::vector<std::byte> read_bytes(const Tensor& tensor, const Context& context) 
 }
 
 MappedBytes map_bytes(const Tensor& tensor, Verify verify, const Context& context) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     const std::optional<Mapping> mapping = payload_of(tensor)->map(context, verify);
     if (!mapping) {
       fail(

@@ -136,7 +136,7 @@ PayloadPtr cast_payload(const Tensor& tensor, const std::shared_ptr<CastJob>& jo
 }  // namespace
 
 Tensor cast(const Tensor& tensor, const DType& to, const CastOptions& options) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     payload_of(tensor);
     if (tensor.dtype == to) return tensor;
     require_values(tensor.dtype, "a cast");

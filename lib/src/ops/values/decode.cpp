@@ -54,7 +54,7 @@ std::pair<Slice, Slice> split_at_last_axis(const Slice& slice, size_t rank) {
 Tensor with_values(const Tensor& tensor, const Slice& slice) {
   const BlockDecoder decode = decoder_for(tensor.dtype);
   if (decode == nullptr) return slice.empty() ? tensor : repack(tensor, {.slice = slice});
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     if (slice.empty()) return decoded(tensor, decode);
     // Only the rows that are wanted are decoded, and the last axis can then be cut anywhere.
     sliced_shape(tensor.shape, slice);  // for its checks

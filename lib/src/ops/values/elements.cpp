@@ -21,7 +21,7 @@ class Repacking final : public Payload {
         packs(stage.in_unit > 1),
         staged_(staged(source, std::move(stage))) {}
 
-  Pace pace() const override { return staged_->pace(); }
+  AccessPattern access_pattern() const override { return staged_->access_pattern(); }
   std::unique_ptr<Reader> open(const Context& context) const override {
     return staged_->open(context);
   }
@@ -79,7 +79,7 @@ std::optional<PackedSource> packed_source(const Payload& elements) {
 }
 
 PayloadPtr values_of(const Tensor& tensor, std::string_view job) {
-  return concerning(tensor, [&] {
+  return with_error_context(tensor, [&] {
     payload_of(tensor);
     require_values(tensor.dtype, job);
     return unpacked(logical(tensor));

@@ -66,7 +66,8 @@ Tensor scaled(const Tensor& codes, const Grid& grid, const Tensor& scale, const 
                           zero != nullptr ? as_float64(*zero) : nullptr](const Context& context) {
     const auto read = [&](const PayloadPtr& payload) {
       if (!payload) return Mapping{};
-      return concerning(scale, [&] { return addressable(context, payload, Verify::kChecksum); });
+      return with_error_context(scale,
+                                [&] { return addressable(context, payload, Verify::kChecksum); });
     };
     return StagePass{
         [grid, s = read(scales), z = read(zeros)](Bytes, MutableBytes out, int64_t at) {
