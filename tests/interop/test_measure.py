@@ -101,7 +101,12 @@ def test_diff(sh, dtype, layout):
     a, b = actual.astype(np.complex128), expected.astype(np.complex128)
     both = np.isfinite(a) & np.isfinite(b)
     gaps = np.abs(a - b)[both]
-    cosine = np.vdot(a[both], b[both]).real / np.linalg.norm(a[both]) / np.linalg.norm(b[both])
+    # The first 60 rows have no NaN. One that has no match leaves the whole without a cosine.
+    rows = 70 if both.all() else 60
+    x, y = a[:rows], b[:rows]
+    cosine = np.vdot(x, y).real / np.linalg.norm(x) / np.linalg.norm(y)
+    [finite] = sh.json(f"tensorctl diff a.tensor b --slice :{rows} --json || test $? = 1")
+    assert finite["cosine"] == pytest.approx(cosine, rel=1e-9)
     for atol, rtol in [(0, 0), (0.01, 0.003)]:
         wrong = np.argwhere(~np.isclose(a, b, rtol, atol, equal_nan=True))
         script = f"tensorctl diff a.tensor b --atol {atol} --rtol {rtol} --json || test $? = 1"
@@ -110,7 +115,7 @@ def test_diff(sh, dtype, layout):
         assert (found["status"], found["mismatches"]) == ("differs", len(wrong))
         assert found["first_index"] == list(wrong[0])
         assert [found["max_abs"], found["rmse"], found["cosine"]] == pytest.approx(
-            [gaps.max(), np.sqrt(np.mean(gaps**2)), cosine], rel=1e-9
+            [gaps.max(), np.sqrt(np.mean(gaps**2)), cosine if both.all() else None], rel=1e-9
         )
 
 

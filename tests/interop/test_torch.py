@@ -200,7 +200,8 @@ def test_sparse_nested_quantized_meta_and_subclasses(sh):
     for name in ("channel", "qint8", "quint8", "qint32"):
         assert sh(f"tensorctl convert b.tensor -t {name} --format raw") == raw(odd[name].int_repr())
     for name in ("quint4x2", "quint2x4"):
-        assert listed(sh, "b.tensor")[name]["nbytes"] == odd[name].untyped_storage().nbytes()
+        sh(f"tensorctl convert b.pt -t {name} --dequantize -o {name}.npy")
+        assert np.load(f"{name}.npy").tolist() == odd[name].dequantize().tolist()
     assert sh("tensorctl convert b.tensor -t channel.q_scale --format csv") == b"0.5\n0.25\n"
     assert sh("tensorctl convert b.tensor -t nested.buffer --format raw") == raw(x.flatten()[:5])
 
