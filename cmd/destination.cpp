@@ -67,7 +67,7 @@ void Destination::print_file(const std::string& path, const std::vector<Tensor>&
     std::string plan = printable(fmt::format(
         "{}: {} {}, layout {}, {}", tensor.name, tensor.dtype.name(), to_string(tensor.shape),
         tensor.shape.empty() ? "-" : tensor.layout.tag(), human_bytes(tensor.nbytes())));
-    for (const std::string& step : describe_plan(tensor)) plan += "\n  " + printable(step);
+    for (const std::string& step : writer_.plan(tensor)) plan += "\n  " + printable(step);
     console_.print(plan + "\n");
   }
 }

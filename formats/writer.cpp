@@ -16,6 +16,7 @@
 #include "os/paths.h"
 #include "os/pending_file.h"
 #include "os/transaction.h"
+#include "pipeline/spool.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
 #include "safetensors/safetensors.h"
@@ -90,6 +91,13 @@ class Writer::State {
           format_->name, quote(tensor.name), tensor.layout.tag());
     }
     return logical(tensor);
+  }
+
+  std::vector<std::string> plan(Tensor tensor) const {
+    const bool takes_tiles =
+        !options_.compress && !format_->is_text && (model_ || !Output::is_stream(path_));
+    if (!takes_tiles) tensor.payload = quick_in_order(payload_of(tensor));
+    return describe_plan(tensor);
   }
 
   void check(const Bundle& part) const {
@@ -288,6 +296,7 @@ Writer::~Writer() = default;
 std::string Writer::format() const { return std::string(state_->format().name); }
 bool Writer::records_layout() const { return state_->records_layout(); }
 Tensor Writer::arranged(const Tensor& tensor) { return state_->arranged(tensor); }
+std::vector<std::string> Writer::plan(const Tensor& tensor) const { return state_->plan(tensor); }
 void Writer::check(const Bundle& part) const { state_->check(part); }
 void Writer::write(Bundle part) { state_->write(std::move(part)); }
 void Writer::commit() { state_->commit(); }

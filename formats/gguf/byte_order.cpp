@@ -52,16 +52,11 @@ PayloadPtr to_little_endian(PayloadPtr payload, const DType& dtype) {
   if (scales == kScales.end()) return nullptr;
   if (scales->count == 0) return payload;
   const int64_t block_bytes = dtype.bits() / 8;
-  const auto swap = [scales, block_bytes](Bytes, MutableBytes out, int64_t) {
-    swap_scales(*scales, block_bytes, out);
+  const auto swap = [scales, block_bytes](MutableBytes blocks, int64_t) {
+    swap_scales(*scales, block_bytes, blocks);
   };
-  const int64_t size = payload->size();
-  return staged(std::move(payload), {.description = "swap each block's scales to little-endian",
-                                     .size = size,
-                                     .in_unit = block_bytes,
-                                     .out_unit = block_bytes,
-                                     .in_place = true,
-                                     .start = stateless(swap)});
+  return in_place_stage(std::move(payload), "swap each block's scales to little-endian",
+                        block_bytes, swap);
 }
 
 }  // namespace tensorctl::gguf

@@ -9,7 +9,7 @@
 #include "core/checked.h"
 #include "core/strings.h"
 #include "npy/npy.h"
-#include "pipeline/stage.h"
+#include "pipeline/ranges.h"
 #include "torch/torch.h"
 
 namespace tensorctl {
@@ -37,7 +37,7 @@ Tensor read_member(ZipArchive& archive, const ZipMember& member, const Reading& 
              "its header describes {} bytes, but the zip member has {}; the file is damaged", size,
              member.size - source->position());
       }
-      return without_prefix(archive.payload(member), source->position());
+      return window(archive.payload(member), {source->position(), size});
     });
   });
 }

@@ -9,6 +9,7 @@
 #include "core/checked.h"
 #include "kernels/planes.h"
 #include "pipeline/checksum.h"
+#include "pipeline/ranges.h"
 #include "tensor/codec.h"
 
 namespace tensorctl {
@@ -107,13 +108,62 @@ int64_t measure_chunks(const Codec& codec, Source& source) {
   return size;
 }
 
-// Gives the decoded bytes, and then the stored checksum.
+// Where chunks start in the stored bytes. The format has no table of them, so they are found by
+// walking from one chunk's lengths to the next, and some are remembered.
+class ChunkOffsets {
+ public:
+  ChunkOffsets(PayloadPtr stored, const Codec& codec)
+      : stored_(std::move(stored)), codec_(codec), spacing_(ceil_div(kBlockBytes, codec.chunk)) {}
+
+  // The stored bytes of the chunks that hold a range of the decoded ones.
+  PayloadPtr chunks_for(Range range, const Context& context) {
+    const std::lock_guard lock(mutex_);
+    const int64_t begin = offset_of(range.offset / codec_.chunk, context);
+    return subrange(stored_,
+                    {begin, offset_of(ceil_div(range.end(), codec_.chunk), context) - begin});
+  }
+
+ private:
+  int64_t offset_of(int64_t wanted, const Context& context) {
+    const int64_t nearest = std::min(wanted / spacing_, std::ssize(known_) - 1);
+    int64_t offset = known_[nearest];
+    Workspace workspace;
+    for (int64_t index = nearest * spacing_; index < wanted;) {
+      workspace.reset();
+      require_stored(offset + codec_.lengths_size());
+      const PayloadPtr head = subrange(stored_, {offset, codec_.lengths_size()});
+      const std::unique_ptr<Reader> reader = head->open(context);
+      const Bytes lengths = reader->request({0, head->size()}, workspace)();
+      offset += head->size() + total_of(lengths_in(lengths, codec_, index++));
+      require_stored(offset);
+      if (index == std::ssize(known_) * spacing_) known_.push_back(offset);
+    }
+    return offset;
+  }
+
+  void require_stored(int64_t end) const {
+    if (end > stored_->size() - kCrcBytes) fail_damaged("its chunks run past 'stored'");
+  }
+
+  PayloadPtr stored_;
+  Codec codec_;
+  int64_t spacing_;  // chunks from one known offset to the next
+  std::mutex mutex_;
+  std::vector<int64_t> known_ = {0};
+};
+
+// Gives the decoded bytes from `first` on, and then the stored checksum. `stored` starts with the
+// chunk that holds `first`.
 class DecodingReader final : public Reader {
  public:
-  DecodingReader(std::unique_ptr<Reader> stored, const Codec& codec)
-      : stored_(std::move(stored)), codec_(codec) {}
+  DecodingReader(PayloadPtr stored, const Codec& codec, int64_t first, const Context& context)
+      : payload_(std::move(stored)),
+        stored_(payload_->open(context)),
+        codec_(codec),
+        first_(first) {}
 
   Fetch request(Range range, Workspace& workspace) override {
+    range.offset += first_;
     const MutableBytes out = workspace.take(range.size);
     std::vector<std::function<void()>> steps;
     const int64_t end = std::min(range.end(), codec_.nbytes);
@@ -146,7 +196,7 @@ class DecodingReader final : public Reader {
   };
 
   Fetch next(int64_t size, Workspace& workspace) {
-    if (codec_.stored && size > *codec_.stored + kCrcBytes - position_) {
+    if (codec_.stored && size > payload_->size() - position_) {
       fail_damaged("its chunks run past 'stored'");
     }
     return stored_->request({std::exchange(position_, position_ + size), size}, workspace);
@@ -176,7 +226,7 @@ class DecodingReader final : public Reader {
 
   std::function<void()> part_of_chunk(int64_t index, int64_t within, MutableBytes out,
                                       Workspace& workspace) {
-    if (within == 0) {
+    if (within == 0 || !shared_) {
       const auto [lengths, fetch] = next_chunk(index, workspace);
       const Bytes body = fetch();
       shared_ = std::make_shared<SharedChunk>();
@@ -196,10 +246,53 @@ class DecodingReader final : public Reader {
     };
   }
 
+  PayloadPtr payload_;
   std::unique_ptr<Reader> stored_;
   const Codec& codec_;
+  int64_t first_;
   int64_t position_ = 0;
   std::shared_ptr<SharedChunk> shared_;
+};
+
+// Another writer's chunks may be tiny or huge, and a block should be neither.
+AccessPattern pattern_of(const Codec& codec) {
+  constexpr int64_t kMostChunksInBlock = 1024;
+  const int64_t chunks = std::clamp<int64_t>(kBlockBytes / codec.chunk, 1, kMostChunksInBlock);
+  return {.block = std::min(chunks * codec.chunk, 4 * kBlockBytes),
+          .grain = std::max(codec.chunk, kBlockBytes)};
+}
+
+std::string decoding_step(const Codec& codec) {
+  return fmt::format("decompress chunks of {} bytes in {} planes", codec.chunk, codec.planes);
+}
+
+// A range of the decoded bytes, for which only the chunks that hold it are read.
+class DecodedPart final : public Payload {
+ public:
+  DecodedPart(std::shared_ptr<ChunkOffsets> offsets, const Codec& codec, Range range)
+      : Payload(range.size), offsets_(std::move(offsets)), codec_(codec), range_(range) {}
+
+  AccessPattern access_pattern() const override { return pattern_of(codec_); }
+
+  std::unique_ptr<Reader> open(const Context& context) const override {
+    return std::make_unique<DecodingReader>(offsets_->chunks_for(range_, context), codec_,
+                                            range_.offset, context);
+  }
+
+  PayloadPtr part(Range range) const override {
+    return std::make_shared<DecodedPart>(offsets_, codec_,
+                                         Range{range_.offset + range.offset, range.size});
+  }
+
+  void describe(std::vector<std::string>& steps) const override {
+    offsets_->chunks_for(range_, {})->describe(steps);
+    steps.push_back(fmt::format("{}, and keep {} bytes", decoding_step(codec_), size()));
+  }
+
+ private:
+  std::shared_ptr<ChunkOffsets> offsets_;
+  Codec codec_;
+  Range range_;
 };
 
 // `stored` is the chunks and the checksum; in slots, unless the codec knows their size.
@@ -208,22 +301,25 @@ class DecodedPayload final : public Payload {
   DecodedPayload(PayloadPtr stored, const Codec& codec)
       : Payload(checked_add(codec.nbytes, kCrcBytes)), stored_(std::move(stored)), codec_(codec) {}
 
-  // Another writer's chunks may be tiny or huge, and a block should be neither.
   AccessPattern access_pattern() const override {
-    constexpr int64_t kMostChunksInBlock = 1024;
-    const int64_t chunks = std::clamp<int64_t>(kBlockBytes / codec_.chunk, 1, kMostChunksInBlock);
-    return {.block = std::min(chunks * codec_.chunk, 4 * kBlockBytes),
-            .once = stored_->access_pattern().once};
+    AccessPattern pattern = pattern_of(codec_);
+    pattern.once = stored_->access_pattern().once;
+    return pattern;
   }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
-    return std::make_unique<DecodingReader>(stored_->open(context), codec_);
+    return std::make_unique<DecodingReader>(stored_, codec_, 0, context);
+  }
+
+  PayloadPtr part(Range range) const override {
+    if (!codec_.stored || range.end() > codec_.nbytes || access_pattern().once) return nullptr;
+    return std::make_shared<DecodedPart>(std::make_shared<ChunkOffsets>(stored_, codec_), codec_,
+                                         range);
   }
 
   void describe(std::vector<std::string>& steps) const override {
     stored_->describe(steps);
-    steps.push_back(
-        fmt::format("decompress chunks of {} bytes in {} planes", codec_.chunk, codec_.planes));
+    steps.push_back(decoding_step(codec_));
   }
 
  private:

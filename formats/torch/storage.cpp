@@ -108,7 +108,7 @@ void apply_signs(Tensor& tensor, const StorageView& view) {
     return mark_unreadable(tensor, "a negated view of a dtype that has no sign bit to flip");
   }
   const int64_t width = part.row().width();
-  const auto negate = [=, first = view.negated](Bytes, MutableBytes out, int64_t offset) {
+  const auto negate = [=, first = view.negated](MutableBytes out, int64_t offset) {
     for (int64_t at = 0; at < std::ssize(out); at += width) {
       if (!((offset + at) / width % 2 == 0 ? first : negates_second)) continue;
       uint64_t code = 0;

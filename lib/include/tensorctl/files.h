@@ -191,6 +191,9 @@ class Writer {
   // layouts. write() does this itself, but doing it before a cast saves a pass.
   Tensor arranged(const Tensor& tensor);
 
+  // describe_plan() of an arranged tensor, with any step that this output adds.
+  std::vector<std::string> plan(const Tensor& tensor) const;
+
   // Throws where write() would refuse the part before writing it. A part without tensors fits any
   // format here, since the caller may yet add some.
   void check(const Bundle& part) const;

@@ -69,7 +69,8 @@ Tensor view(const Tensor& tensor, const std::optional<DType>& dtype,
 // What becomes of a value that the target dtype cannot hold; see docs/dtypes.md.
 enum class Overflow { kError, kSaturate, kAllow };
 
-// Grows as each cast tensor is read to its end for the first time.
+// Grows as each cast tensor is read to its end for the first time. A slice of one counts what it
+// converts, each time that it is read.
 struct CastTally {
   std::atomic<std::int64_t> overflowed = 0;
   std::atomic<std::int64_t> flushed = 0;  // nonzero values that became zero

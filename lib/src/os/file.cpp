@@ -20,6 +20,11 @@ class FilePayload final : public Payload {
     });
   }
 
+  PayloadPtr part(Range range) const override {
+    return file_payload(file_, {offset_ + range.offset, range.size});
+  }
+
+  bool can_map() const override { return true; }
   std::optional<Mapping> map(const Context&, Verify) const override {
     if (size() == 0) return Mapping{};
     const auto descriptor = file_->descriptor();

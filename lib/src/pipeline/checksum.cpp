@@ -8,6 +8,7 @@
 
 #include "core/checked.h"
 #include "pipeline/executor.h"
+#include "pipeline/ranges.h"
 
 namespace tensorctl {
 namespace {
@@ -62,6 +63,14 @@ class CheckedPayload final : public Payload {
     return std::make_unique<CheckingReader>(stored_->open(context), size(), known_);
   }
 
+  // A payload that costs no more to read whole is still verified.
+  PayloadPtr part(Range range) const override {
+    const bool is_small = can_map() ? size() < kSmallestMapped : size() <= kBlockBytes;
+    if (is_small && !access_pattern().once) return window(shared_from_this(), range);
+    return stored_->part(range);
+  }
+
+  bool can_map() const override { return stored_->can_map(); }
   std::optional<Mapping> map(const Context& context, Verify verify) const override {
     std::optional<Mapping> mapping = stored_->map(context, verify);
     if (!mapping) return {};

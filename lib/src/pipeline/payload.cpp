@@ -34,6 +34,11 @@ class MemoryPayload final : public Payload {
     });
   }
 
+  PayloadPtr part(Range range) const override {
+    return memory_payload(bytes_.subspan(range.offset, range.size), owner_);
+  }
+
+  bool can_map() const override { return true; }
   std::optional<Mapping> map(const Context&, Verify) const override {
     return Mapping{bytes_, owner_};
   }
@@ -50,6 +55,8 @@ class MemoryPayload final : public Payload {
 }  // namespace
 
 Block Reader::read_tile(int64_t, Workspace&) { throw std::logic_error("a payload has no tiles"); }
+
+PayloadPtr Payload::part(Range) const { return nullptr; }
 
 std::optional<Mapping> Payload::map(const Context&, Verify) const { return {}; }
 

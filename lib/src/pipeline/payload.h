@@ -16,6 +16,8 @@ namespace tensorctl {
 
 // Small enough that a block and what is made from it stay in a core's own cache.
 inline constexpr int64_t kBlockBytes = 512 << 10;
+// Below this, a copy costs less than making and removing a mapping.
+inline constexpr int64_t kSmallestMapped = 32 << 10;
 
 struct Range {
   int64_t offset = 0;
@@ -29,7 +31,6 @@ struct Range {
 struct Block {
   MutableBytes bytes;
   std::vector<int64_t> starts;
-  Bytes beside;  // the matching bytes of Job::beside
 
   int64_t run_size() const { return static_cast<int64_t>(bytes.size() / starts.size()); }
   MutableBytes run(size_t i) const { return bytes.subspan(i * run_size(), run_size()); }
@@ -43,6 +44,7 @@ struct AccessPattern {
   int64_t run_unit = 1;         // the runs of tiles start and end at multiples of this
   bool slow_in_order = false;   // so much faster that a detour through a spool pays
   bool once = false;            // it comes from a pipe, and there is no second pass
+  int64_t grain = 32 << 10;     // no Payload::part costs less than reading this much
 };
 
 // The parallel half of a read. The bytes lie in the workspace, and the caller may change them.
@@ -59,7 +61,7 @@ class Reader {
   // Called in parallel, in place of request(), once for each of AccessPattern::tiles.
   virtual Block read_tile(int64_t index, Workspace& workspace);
 
-  // Called once every byte has been fetched. Checksums are judged here.
+  // Called once every byte has been fetched. Checksums are compared here.
   virtual void finish() {}
 };
 
@@ -70,7 +72,9 @@ struct Mapping {
   std::function<void()> check_unchanged;  // may be empty
 };
 
-class Payload {
+using PayloadPtr = std::shared_ptr<const Payload>;
+
+class Payload : public std::enable_shared_from_this<Payload> {
  public:
   explicit Payload(int64_t size) : size_(size) {}
   virtual ~Payload() = default;
@@ -81,7 +85,14 @@ class Payload {
   // Called in a task's claim. The payload and the context outlive the reader.
   virtual std::unique_ptr<Reader> open(const Context& context) const = 0;
 
-  // Nothing unless the bytes are stored somewhere as they are; see addressable().
+  // A range that is not empty, at about the cost of that range. Null where all the bytes have to
+  // be produced, as on a pipe; subrange() then reads through them. A checksum covers the whole, so
+  // a part goes unverified.
+  virtual PayloadPtr part(Range range) const;
+
+  // Whether the bytes are stored as they are, where they can be mapped; see addressable().
+  virtual bool can_map() const { return false; }
+  // Nothing without can_map(), or if the filesystem refuses.
   virtual std::optional<Mapping> map(const Context& context, Verify verify) const;
 
   // Appends the steps that produce the bytes, first to last.
@@ -90,8 +101,6 @@ class Payload {
  private:
   int64_t size_;
 };
-
-using PayloadPtr = std::shared_ptr<const Payload>;
 
 // `owner` keeps `bytes` alive.
 PayloadPtr memory_payload(Bytes bytes, std::shared_ptr<const void> owner);

@@ -10,8 +10,6 @@ namespace tensorctl {
 namespace {
 
 constexpr size_t kMostPiecesInTask = 256;
-// Four blocks are in flight on two threads, and a wider dtype multiplies the other side's length.
-constexpr int64_t kLongestBorrowedBlock = 16 << 20;
 constexpr int64_t kLongPass = 64 << 20;
 
 // A job whose reader is open. It lives until its last block is committed.
@@ -19,7 +17,6 @@ struct OpenJob {
   Job job;
   const Tensor* tensor = nullptr;
   std::unique_ptr<Reader> reader;
-  std::unique_ptr<Reader> beside_reader;
   bool tiled = false;
   int64_t block = 0;
   int64_t pieces = 0;
@@ -27,10 +24,6 @@ struct OpenJob {
   bool ended = false;
 
   bool satisfied() const { return job.satisfied && job.satisfied(); }
-
-  void on_beside(const std::function<void()>& step) const {
-    if (job.beside.payload) with_error_context(*job.beside.tensor, step);
-  }
 };
 
 // One block of one job.
@@ -38,7 +31,6 @@ struct Piece {
   std::shared_ptr<OpenJob> open;
   int64_t index = 0;
   Fetch fetch;
-  Fetch fetch_beside;
   Block block;
   Commit commit;
   std::exception_ptr error;
@@ -79,21 +71,11 @@ class Scan {
     if (!job.accepts_tiles) job.payload = quick_in_order(job.payload);
     const AccessPattern pattern = job.payload->access_pattern();
     open.tiled = job.accepts_tiles && pattern.tiles > 0;
-    int64_t block = std::min(pattern.block, job.max_block);
-    int64_t unit = std::lcm(pattern.unit, job.unit);
-    if (Job::Beside& beside = job.beside; beside.payload) {
-      beside.payload = quick_in_order(beside.payload);
-      const AccessPattern other = beside.payload->access_pattern();
-      unit = std::lcm(unit, std::lcm(other.unit, beside.unit) / beside.unit * job.unit);
-      // Whichever wants the longer blocks has a reason, such as a band of a transpose.
-      block =
-          std::max(block, std::min(other.block / beside.unit * job.unit, kLongestBorrowedBlock));
-    }
-    open.block = round_down_to_nonzero(block, unit);
+    open.block = round_down_to_nonzero(std::min(pattern.block, job.max_block),
+                                       std::lcm(pattern.unit, job.unit));
     open.pieces = open.tiled ? pattern.tiles
                              : std::max<int64_t>(1, ceil_div(job.payload->size(), open.block));
     open.reader = job.payload->open(context_);
-    open.on_beside([&] { open.beside_reader = job.beside.payload->open(context_); });
   }
 
   // Returns the share of a full block that the piece is.
@@ -113,13 +95,6 @@ class Scan {
     const Range range{offset, std::min(job.block, job.job.payload->size() - offset)};
     piece.block.starts = {offset};
     piece.fetch = job.reader->request(range, workspace);
-    job.on_beside([&] {
-      const Job::Beside& beside = job.job.beside;
-      const int64_t begin = offset / job.job.unit * beside.unit;
-      const int64_t end = job.claimed == job.pieces ? beside.payload->size()
-                                                    : range.end() / job.job.unit * beside.unit;
-      piece.fetch_beside = job.beside_reader->request({begin, end - begin}, workspace);
-    });
     return static_cast<double>(range.size) / static_cast<double>(job.block);
   }
 
@@ -154,7 +129,6 @@ class Scan {
       piece.block = open.reader->read_tile(piece.index, workspace);
     } else {
       piece.block.bytes = piece.fetch();
-      open.on_beside([&] { piece.block.beside = piece.fetch_beside(); });
     }
     piece.commit = open.job.process(piece.block, workspace);
   }
@@ -174,10 +148,7 @@ class Scan {
     if (piece.commit) piece.commit();
     const bool last = piece.index + 1 == open.pieces;
     if (last) {
-      attempt(piece, [&] {
-        open.reader->finish();
-        open.on_beside([&] { open.beside_reader->finish(); });
-      });
+      attempt(piece, [&] { open.reader->finish(); });
       if (piece.error) return give_up(piece, weight);
     }
     open.ended = last || open.satisfied();

@@ -18,14 +18,6 @@ struct Job {
   int64_t max_block = std::numeric_limits<int64_t>::max();
   bool accepts_tiles = false;
 
-  // A second payload that is read in step: its `unit` bytes go with the job's. Not with tiles.
-  struct Beside {
-    PayloadPtr payload;
-    int64_t unit = 1;
-    const Tensor* tensor = nullptr;  // named in its errors
-  };
-  Beside beside;
-
   // These three may be empty. `begin` and `end` run in order, around the blocks' commits.
   std::function<void()> begin;
   std::function<void()> end;

@@ -14,8 +14,6 @@ namespace {
 constexpr int64_t kLargestInMemory = 16 << 20;
 constexpr int64_t kMemoryForAllSpools = 48 << 20;
 constexpr int64_t kAlignment = 16;  // of a piece, so that it can be used as an array of numbers
-// Below this, a copy costs less than making and removing a mapping.
-constexpr int64_t kSmallestMapped = 32 << 10;
 
 std::atomic<int64_t> memory_in_use = 0;
 
@@ -67,6 +65,10 @@ PayloadPtr in_shared_file(Bytes bytes) {
   return file_payload(file, range);
 }
 
+std::string place_for(int64_t size) {
+  return size <= kLargestInMemory ? "in memory" : "in a temporary file";
+}
+
 class InOrderReader final : public Reader {
  public:
   InOrderReader(PayloadPtr copy, const Context& context)
@@ -94,7 +96,7 @@ class InOrderPayload final : public Payload {
 
   void describe(std::vector<std::string>& steps) const override {
     source_->describe(steps);
-    steps.emplace_back("put the tiles in order in a spool");
+    steps.push_back("put the tiles in order " + place_for(size()));
   }
 
  private:
@@ -155,6 +157,13 @@ Mapping addressable(const Context& context, const PayloadPtr& payload, Verify ve
   if (!mapping) mapping = spooled(context, payload)->map(context, verify);
   if (!mapping) fail(ErrorKind::kIo, "cannot map a temporary file; set TMPDIR to a local folder");
   return *std::move(mapping);
+}
+
+void describe_addressable(const Payload& payload, std::vector<std::string>& steps) {
+  payload.describe(steps);
+  if (payload.can_map() || payload.size() < kSmallestMapped) return;
+  steps.push_back(
+      fmt::format("set those {} bytes aside {}", payload.size(), place_for(payload.size())));
 }
 
 PayloadPtr quick_in_order(PayloadPtr payload) {

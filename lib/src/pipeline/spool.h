@@ -40,6 +40,9 @@ PayloadPtr spooled(const Context& context, PayloadPtr payload);
 // The whole payload at an address: in place where it is stored as it is, else spooled.
 Mapping addressable(const Context& context, const PayloadPtr& payload, Verify verify);
 
+// Payload::describe for a payload that addressable() will be given.
+void describe_addressable(const Payload& payload, std::vector<std::string>& steps);
+
 // The same bytes. A payload that is slow to read in order is spooled by tiles when it is opened.
 PayloadPtr quick_in_order(PayloadPtr payload);
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/checked.h"
+#include "pipeline/ranges.h"
 #include "pipeline/spool.h"
 
 namespace tensorctl {
@@ -11,72 +12,117 @@ namespace {
 
 // A stage that widens its input shrinks the source's blocks rather than grow past this.
 constexpr int64_t kWidestBlock = 4 * kBlockBytes;
+// Four blocks are in flight on two threads, and a wider dtype multiplies another input's length.
+constexpr int64_t kLongestBorrowedBlock = 16 << 20;
 // A tile cannot shrink, so one that grew more than this would break the memory limit.
 constexpr int64_t kMostTileGrowth = 4;
 
+struct StagePlan {
+  std::vector<StageInput> inputs;
+  Stage stage;
+  int64_t first = 0;  // where this part starts in the whole result
+
+  // The bytes of an input that give `out`, which is whole units.
+  Range range_of(const StageInput& input, Range out) const {
+    const int64_t begin = out.offset / stage.out_unit * input.unit;
+    const int64_t end =
+        out.end() == stage.size ? input.payload->size() : out.end() / stage.out_unit * input.unit;
+    return {begin, end - begin};
+  }
+
+  bool keeps_tiles(const AccessPattern& of_first_input) const {
+    return inputs.size() == 1 && of_first_input.run_unit % inputs[0].unit == 0 &&
+           stage.out_unit <= kMostTileGrowth * inputs[0].unit;
+  }
+};
+
 class StageReader final : public Reader {
  public:
-  StageReader(const Payload& source, const Stage& stage, const Context& context)
-      : stage_(stage),
-        source_size_(source.size()),
-        source_(source.open(context)),
-        pass_(stage.start(context)) {}
+  StageReader(const StagePlan& plan, const Context& context)
+      : plan_(plan), pass_(plan.stage.start()) {
+    for_each_input([&](size_t i) { readers_.push_back(plan.inputs[i].payload->open(context)); });
+  }
 
   Fetch request(Range range, Workspace& workspace) override {
-    const auto source_offset = [&](int64_t offset) {
-      return offset == stage_.size ? source_size_ : offset / stage_.out_unit * stage_.in_unit;
-    };
-    const int64_t begin = range.offset == 0 ? 0 : source_offset(range.offset);
-    Fetch fetch = source_->request({begin, source_offset(range.end()) - begin}, workspace);
-    return [this, range, &workspace, fetch = std::move(fetch)] {
-      const MutableBytes in = fetch();
-      const MutableBytes out = stage_.in_place ? in : workspace.take(range.size);
-      if (!out.empty()) pass_.apply(in, out, range.offset);
+    std::vector<Fetch> fetches;
+    for_each_input([&](size_t i) {
+      fetches.push_back(readers_[i]->request(plan_.range_of(plan_.inputs[i], range), workspace));
+    });
+    return [this, range, &workspace, fetches = std::move(fetches)] {
+      std::vector<Bytes> in;
+      MutableBytes out;
+      for_each_input([&](size_t i) {
+        const MutableBytes bytes = fetches[i]();
+        if (i == 0) out = plan_.stage.in_place ? bytes : workspace.take(range.size);
+        in.push_back(bytes);
+      });
+      if (!out.empty()) pass_.apply(in, out, plan_.first + range.offset);
       return out;
     };
   }
 
   Block read_tile(int64_t index, Workspace& workspace) override {
-    const Block in = source_->read_tile(index, workspace);
-    const auto scaled = [&](int64_t bytes) { return bytes / stage_.in_unit * stage_.out_unit; };
-    Block out{stage_.in_place ? in.bytes : workspace.take(scaled(std::ssize(in.bytes))), in.starts};
+    const Block in = readers_[0]->read_tile(index, workspace);
+    const Stage& stage = plan_.stage;
+    const auto scaled = [&](int64_t bytes) {
+      return bytes / plan_.inputs[0].unit * stage.out_unit;
+    };
+    Block out{stage.in_place ? in.bytes : workspace.take(scaled(std::ssize(in.bytes))), in.starts};
     for (size_t i = 0; i < in.starts.size(); ++i) {
       out.starts[i] = scaled(in.starts[i]);
-      pass_.apply(in.run(i), out.run(i), out.starts[i]);
+      const Bytes run = in.run(i);
+      pass_.apply({&run, 1}, out.run(i), plan_.first + out.starts[i]);
     }
     return out;
   }
 
   void finish() override {
-    source_->finish();
+    for_each_input([&](size_t i) { readers_[i]->finish(); });
     if (pass_.finish) pass_.finish();
   }
 
  private:
-  const Stage& stage_;
-  int64_t source_size_;
-  std::unique_ptr<Reader> source_;
-  StagePass pass_;
-};
+  template <typename Step>
+  void for_each_input(const Step& step) const {
+    for (size_t i = 0; i < plan_.inputs.size(); ++i) {
+      const std::optional<Tensor>& owner = plan_.inputs[i].owner;
+      owner ? with_error_context(*owner, [&] { step(i); }) : step(i);
+    }
+  }
 
-bool keeps_tiles(const AccessPattern& source, const Stage& stage) {
-  return source.run_unit % stage.in_unit == 0 && stage.out_unit <= kMostTileGrowth * stage.in_unit;
-}
+  const StagePlan& plan_;
+  StagePass pass_;
+  std::vector<std::unique_ptr<Reader>> readers_;
+};
 
 class StagePayload final : public Payload {
  public:
-  StagePayload(PayloadPtr source, Stage stage)
-      : Payload(stage.size), source_(std::move(source)), stage_(std::move(stage)) {}
+  explicit StagePayload(StagePlan plan) : Payload(plan.stage.size), plan_(std::move(plan)) {
+    if (plan_.keeps_tiles(plan_.inputs[0].payload->access_pattern())) return;
+    for (StageInput& input : plan_.inputs) input.payload = quick_in_order(input.payload);
+  }
 
   AccessPattern access_pattern() const override {
-    const AccessPattern source = source_->access_pattern();
-    AccessPattern pattern = source;
-    pattern.unit = std::lcm(source.unit, stage_.in_unit) / stage_.in_unit * stage_.out_unit;
-    const int64_t scaled = source.block / stage_.in_unit * stage_.out_unit;
-    pattern.block =
-        round_down_to_nonzero(std::min(scaled, std::max(source.block, kWidestBlock)), pattern.unit);
-    if (keeps_tiles(source, stage_)) {
-      pattern.run_unit = source.run_unit / stage_.in_unit * stage_.out_unit;
+    const StageInput& lead = plan_.inputs[0];
+    const int64_t out_unit = plan_.stage.out_unit;
+    AccessPattern pattern = lead.payload->access_pattern();
+    int64_t cut_units = std::lcm(pattern.unit, lead.unit) / lead.unit;
+    int64_t block_units = pattern.block / lead.unit;
+    for (const StageInput& input : std::span(plan_.inputs).subspan(1)) {
+      const AccessPattern other = input.payload->access_pattern();
+      cut_units = std::lcm(cut_units, std::lcm(other.unit, input.unit) / input.unit);
+      pattern.once = pattern.once || other.once;
+      if (input.is_minor) continue;
+      // Whichever wants the longer blocks has a reason, such as a band of a transpose.
+      block_units = std::max(block_units,
+                             std::min(other.block / input.unit, kLongestBorrowedBlock / lead.unit));
+    }
+    pattern.unit = cut_units * out_unit;
+    pattern.block = round_down_to_nonzero(
+        std::min(block_units * out_unit, std::max(pattern.block, kWidestBlock)), pattern.unit);
+    pattern.grain = ceil_div(pattern.grain, lead.unit) * out_unit;
+    if (plan_.keeps_tiles(pattern)) {
+      pattern.run_unit = pattern.run_unit / lead.unit * out_unit;
     } else {
       pattern.tiles = 0;
     }
@@ -84,80 +130,55 @@ class StagePayload final : public Payload {
   }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
-    return std::make_unique<StageReader>(*source_, stage_, context);
+    return std::make_unique<StageReader>(plan_, context);
+  }
+
+  PayloadPtr part(Range range) const override {
+    const int64_t out_unit = plan_.stage.out_unit;
+    const int64_t begin = range.offset - range.offset % out_unit;
+    const Range units{begin, std::min(size(), round_up(range.end(), out_unit)) - begin};
+    StagePlan plan = plan_;
+    for (StageInput& input : plan.inputs) {
+      input.payload = input.payload->part(plan_.range_of(input, units));
+      if (!input.payload) return nullptr;
+    }
+    plan.first += units.offset;
+    plan.stage.size = units.size;
+    PayloadPtr part = std::make_shared<StagePayload>(std::move(plan));
+    return units.size == range.size ? part : window(part, {range.offset - begin, range.size});
   }
 
   void describe(std::vector<std::string>& steps) const override {
-    source_->describe(steps);
-    steps.push_back(stage_.description);
+    for (const StageInput& input : plan_.inputs) {
+      const size_t before = steps.size();
+      input.payload->describe(steps);
+      if (&input == plan_.inputs.data()) continue;
+      for (std::string& step : std::span(steps).subspan(before)) step.insert(0, "alongside: ");
+    }
+    steps.push_back(plan_.stage.description);
   }
 
  private:
-  PayloadPtr source_;
-  Stage stage_;
-};
-
-class SuffixReader final : public Reader {
- public:
-  SuffixReader(std::unique_ptr<Reader> source, int64_t prefix)
-      : source_(std::move(source)), prefix_(prefix) {}
-
-  Fetch request(Range range, Workspace& workspace) override {
-    const int64_t begin = range.offset == 0 ? 0 : prefix_ + range.offset;
-    Fetch fetch = source_->request({begin, prefix_ + range.end() - begin}, workspace);
-    return [fetch = std::move(fetch), range] { return fetch().last(range.size); };
-  }
-
-  void finish() override { source_->finish(); }
-
- private:
-  std::unique_ptr<Reader> source_;
-  int64_t prefix_;
-};
-
-class SuffixPayload final : public Payload {
- public:
-  SuffixPayload(PayloadPtr source, int64_t prefix)
-      : Payload(source->size() - prefix), source_(std::move(source)) {}
-
-  AccessPattern access_pattern() const override { return source_->access_pattern(); }
-
-  std::unique_ptr<Reader> open(const Context& context) const override {
-    return std::make_unique<SuffixReader>(source_->open(context), source_->size() - size());
-  }
-
-  std::optional<Mapping> map(const Context& context, Verify verify) const override {
-    std::optional<Mapping> mapping = source_->map(context, verify);
-    if (mapping) mapping->bytes = mapping->bytes.last(size());
-    return mapping;
-  }
-
-  void describe(std::vector<std::string>& steps) const override { source_->describe(steps); }
-
- private:
-  PayloadPtr source_;
+  StagePlan plan_;
 };
 
 }  // namespace
 
+PayloadPtr staged(std::vector<StageInput> inputs, Stage stage) {
+  return std::make_shared<StagePayload>(StagePlan{std::move(inputs), std::move(stage)});
+}
+
 PayloadPtr in_place_stage(PayloadPtr source, std::string description, int64_t unit,
-                          std::function<void(Bytes in, MutableBytes out, int64_t offset)> apply) {
+                          std::function<void(MutableBytes bytes, int64_t offset)> apply) {
   const int64_t size = source->size();
-  return staged(std::move(source), {.description = std::move(description),
-                                    .size = size,
-                                    .in_unit = unit,
-                                    .out_unit = unit,
-                                    .in_place = true,
-                                    .start = stateless(std::move(apply))});
-}
-
-PayloadPtr without_prefix(PayloadPtr source, int64_t prefix) {
-  return std::make_shared<SuffixPayload>(std::move(source), prefix);
-}
-
-PayloadPtr staged(PayloadPtr source, Stage stage) {
-  if (!keeps_tiles(source->access_pattern(), stage)) source = quick_in_order(source);
-  return std::make_shared<StagePayload>(std::move(source), std::move(stage));
+  return staged(
+      {{std::move(source), unit}},
+      {.description = std::move(description),
+       .size = size,
+       .out_unit = unit,
+       .in_place = true,
+       .start = stateless([apply = std::move(apply)](std::span<const Bytes>, MutableBytes out,
+                                                     int64_t at) { apply(out, at); })});
 }
 
 }  // namespace tensorctl

@@ -174,6 +174,11 @@ class StreamPayload final : public Payload {
     return std::make_unique<StreamReader>(*stream_, *promise_, context);
   }
 
+  PayloadPtr part(Range range) const override {
+    return promise_->saved ? promise_->saved->part(range) : nullptr;
+  }
+
+  bool can_map() const override { return promise_->saved != nullptr; }
   std::optional<Mapping> map(const Context& context, Verify verify) const override {
     return promise_->saved ? promise_->saved->map(context, verify) : std::nullopt;
   }

@@ -1,12 +1,14 @@
 #include "ops/gather/gather.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/checked.h"
 #include "core/shape.h"
 #include "pipeline/spool.h"
 
 #include "ops/gather/gather_plan.h"
+#include "ops/gather/narrowing.h"
 #include "ops/gather/padding.h"
 #include "ops/values/elements.h"
 
@@ -15,13 +17,13 @@ namespace {
 
 class GatherReader final : public Reader {
  public:
-  GatherReader(const GatherPlan& plan, Mapping source, int64_t packed_bits)
-      : plan_(plan), source_(std::move(source)), packed_bits_(packed_bits) {}
+  GatherReader(const GatherPlan& plan, int64_t first, Mapping source, int64_t packed_bits)
+      : plan_(plan), first_(first), source_(std::move(source)), packed_bits_(packed_bits) {}
 
   Fetch request(Range range, Workspace& workspace) override {
     return [this, range, &workspace] {
       const MutableBytes out = workspace.take(range.size);
-      const Range words{range.offset / plan_.word, range.size / plan_.word};
+      const Range words{(first_ + range.offset) / plan_.word, range.size / plan_.word};
       for (const Box& box : boxes_of(plan_.geometry, words)) copy(box, out, workspace);
       return out;
     };
@@ -86,15 +88,37 @@ class GatherReader final : public Reader {
   }
 
   const GatherPlan& plan_;
+  int64_t first_;
   Mapping source_;
   int64_t packed_bits_;  // 0 unless the source is packed
 };
 
-// Leaves the padding unwritten.
+// The words of the source, from the first to the last, that these words of the result come from.
+Range reach_of(const GatherPlan& plan, Range words) {
+  int64_t lowest = std::numeric_limits<int64_t>::max();
+  int64_t highest = -1;
+  for (const Box& box : boxes_of(plan.geometry, words)) {
+    for_each_move(box, plan.geometry.extents, plan.source, [&](const Move& move) {
+      int64_t low = move.from;
+      int64_t high = move.from;
+      for (const Loop& loop : move.loops)
+        (loop.from < 0 ? low : high) += loop.from * (loop.count - 1);
+      lowest = std::min(lowest, low);
+      highest = std::max(highest, high);
+      return true;
+    });
+  }
+  return highest < 0 ? Range{0, 1} : Range{lowest, highest - lowest + 1};
+}
+
+// The bytes `range` of the plan's result. Leaves the padding unwritten.
 class GatherPayload final : public Payload {
  public:
-  GatherPayload(PayloadPtr source, GatherPlan plan, int64_t size, Verify verify)
-      : Payload(size), source_(std::move(source)), plan_(std::move(plan)), verify_(verify) {}
+  GatherPayload(PayloadPtr source, GatherPlan plan, Range range)
+      : Payload(range.size),
+        source_(std::move(source)),
+        plan_(std::move(plan)),
+        first_(range.offset) {}
 
   AccessPattern access_pattern() const override {
     AccessPattern pattern = plan_.pattern;
@@ -103,20 +127,42 @@ class GatherPayload final : public Payload {
   }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
-    const PackedSource stored = packed_source(*source_).value_or(PackedSource{source_});
-    return std::make_unique<GatherReader>(plan_, addressable(context, stored.payload, verify_),
-                                          stored.bits);
+    const PackedSource from = stored();
+    return std::make_unique<GatherReader>(
+        plan_, first_, addressable(context, from.payload, Verify::kChecksum), from.bits);
+  }
+
+  PayloadPtr part(Range range) const override {
+    const int64_t word = plan_.word;
+    if (range.offset % word != 0 || range.size % word != 0) return nullptr;
+    range.offset += first_;
+    Range reach = reach_of(plan_, {range.offset / word, range.size / word});
+    if (stored().bits > 0) reach = {reach.offset - reach.offset % 8, reach.size + reach.offset % 8};
+    // Each part of a transpose would spool nearly all of such a source.
+    if (!stored().payload->can_map() && reach.size * word > std::max(kBlockBytes, 4 * range.size)) {
+      return nullptr;
+    }
+    PayloadPtr source = source_->part({reach.offset * word, reach.size * word});
+    if (!source) return nullptr;
+    GatherPlan plan = plan_;
+    plan.source.base -= reach.offset;
+    plan.pattern = {.unit = word, .block = plan.pattern.block};
+    return std::make_shared<GatherPayload>(std::move(source), std::move(plan), range);
   }
 
   void describe(std::vector<std::string>& steps) const override {
-    source_->describe(steps);
+    const PackedSource from = stored();
+    describe_addressable(*from.payload, steps);
+    if (from.bits > 0) steps.push_back(fmt::format("unpack {}-bit elements", from.bits));
     steps.push_back(plan_.describe());
   }
 
  private:
+  PackedSource stored() const { return packed_source(*source_).value_or(PackedSource{source_}); }
+
   PayloadPtr source_;
   GatherPlan plan_;
-  Verify verify_;
+  int64_t first_;
 };
 
 }  // namespace
@@ -142,9 +188,14 @@ PayloadPtr gather(PayloadPtr source, const Addressing& addressing, const Geometr
                   int64_t width, Verify verify) {
   const int64_t size = checked_mul(element_count(result.physical_shape()), width);
   if (size == 0) return memory_payload("");
-  if (!is_identity(result, addressing, source->size() / width)) {
-    GatherPlan plan = plan_gather(result, addressing, width, source->size());
-    source = std::make_shared<GatherPayload>(std::move(source), std::move(plan), size, verify);
+  GatherSource from{std::move(source), addressing, width};
+  if (verify == Verify::kNothing) trim_ends(from, result.extents);
+  if (is_identity(result, from.addressing, from.payload->size() / width)) {
+    source = from.payload;
+  } else {
+    if (verify == Verify::kNothing && !from.can_map()) drop_gaps(from, result.extents);
+    GatherPlan plan = plan_gather(result, from.addressing, width, from.payload->size());
+    source = std::make_shared<GatherPayload>(from.payload, std::move(plan), Range{0, size});
   }
   if (!result.has_padding()) return source;
   Geometry words = result;

@@ -10,6 +10,7 @@ bool is_identity(const Geometry& result, const Addressing& addressing, int64_t s
 
 // The elements (of `width` bytes) that `addressing` picks from `source`, in the order of `result`,
 // with zeros for padding. The caller has checked that every address lies within the source.
+// With Verify::kNothing, only the part of the source that is picked from is read.
 PayloadPtr gather(PayloadPtr source, const Addressing& addressing, const Geometry& result,
                   int64_t width, Verify verify);
 

@@ -17,7 +17,7 @@ PayloadPtr fill_padding(PayloadPtr payload, Geometry geometry, Bytes element) {
   const int64_t width = std::ssize(element);
   const bool zero = std::all_of(element.begin(), element.end(), [](uint8_t b) { return b == 0; });
   const auto fill = [geometry = std::move(geometry), element = std::string(text_of(element)),
-                     width](Bytes, MutableBytes out, int64_t offset) {
+                     width](MutableBytes out, int64_t offset) {
     for (const Box& box : boxes_of(geometry, {offset / width, std::ssize(out) / width})) {
       split_at_padding(box, geometry.extents, [&](const Box& part, bool is_padding) {
         if (!is_padding) return;

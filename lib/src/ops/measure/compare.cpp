@@ -2,6 +2,7 @@
 // float64 sums would get wrong (NaN, infinity, huge or tiny numbers, integers past 2^53) is done
 // again one pair at a time, in a type that holds every value exactly.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 #include <limits>
@@ -13,6 +14,7 @@
 #include "ops/measure/strips.h"
 #include "ops/values/elements.h"
 #include "pipeline/scan.h"
+#include "pipeline/stage.h"
 #include "tensorctl/measure.h"
 
 namespace tensorctl {
@@ -48,6 +50,15 @@ struct Totals {
   }
 };
 
+using ElementBytes = std::array<uint8_t, 16>;
+
+// What a comparing stage gives for each strip of its two inputs.
+struct StripResult {
+  Totals totals;
+  ElementBytes first_actual{};  // at the first mismatch
+  ElementBytes first_expected{};
+};
+
 // One tensor's side of a block.
 class Operand {
  public:
@@ -61,7 +72,11 @@ class Operand {
     return {part(element(i)), is_complex() ? part(element(i) + part_.row().width()) : 0};
   }
 
-  std::string text(int64_t i) const { return ElementText(dtype_).text(element(i)); }
+  ElementBytes bytes(int64_t i) const {
+    ElementBytes copy{};
+    std::memcpy(copy.data(), element(i), dtype_.row().width());
+    return copy;
+  }
 
   // Whether float64 held the strip's values, and their squares, given the sum of those.
   bool was_exact(const Reals& strip, int64_t count, double squares) const {
@@ -153,7 +168,22 @@ Totals compare_strip(Operand& a, Operand& b, Range strip, const Tolerance& toler
 
 struct Comparison {
   Totals totals;
+  StripResult first_to_differ;
   Difference result;
+
+  void add(Bytes strips) {
+    for (size_t at = 0; at < strips.size(); at += sizeof(StripResult)) {
+      const auto strip = load<StripResult>(&strips[at]);
+      if (totals.mismatches == 0) first_to_differ = strip;
+      totals.add(strip.totals);
+    }
+  }
+
+  void spell_first_mismatch(const DType& actual, const DType& expected) {
+    if (totals.mismatches == 0) return;
+    result.first_actual = ElementText(actual).text(first_to_differ.first_actual.data());
+    result.first_expected = ElementText(expected).text(first_to_differ.first_expected.data());
+  }
 
   const Difference& conclude(const Shape& shape) {
     using enum Difference::Verdict;
@@ -172,58 +202,69 @@ struct Comparison {
   }
 };
 
-Job value_job(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
-              const std::shared_ptr<Comparison>& whole) {
-  const int64_t width = actual.dtype.row().width();
-  Job job{.payload = values_of(actual, "diff"),
-          .unit = kSumStrip * width,
-          .beside = {values_of(expected, "diff"), kSumStrip * expected.dtype.row().width()}};
-  job.process = [=, a_type = actual.dtype, b_type = expected.dtype](const Block& block,
-                                                                    Workspace&) -> Commit {
-    const bool as_double = !fits_float32(a_type) || !fits_float32(b_type);
-    Operand a(a_type, block.bytes, as_double);
-    Operand b(b_type, block.beside, as_double);
-    std::vector<Totals> strips;
-    std::array<std::string, 2> texts;
-    const int64_t count = std::ssize(block.bytes) / width;
-    for (int64_t done = 0; done < count; done += kSumStrip) {
-      Totals& strip = strips.emplace_back(
-          compare_strip(a, b, {done, std::min(kSumStrip, count - done)}, tolerance));
-      if (strip.mismatches > 0 && texts[0].empty())
-        texts = {a.text(strip.first), b.text(strip.first)};
-      strip.first += block.starts[0] / width;
-    }
-    return [whole, strips = std::move(strips), texts = std::move(texts)] {
-      if (whole->totals.mismatches == 0) {
-        whole->result.first_actual = texts[0];
-        whole->result.first_expected = texts[1];
-      }
-      for (const Totals& strip : strips) whole->totals.add(strip);
-    };
+// A StripResult for each unit of the inputs. `compare` gets the number of the block's first strip.
+template <typename Compare>
+PayloadPtr strip_results(StageInput actual, StageInput expected, Compare compare) {
+  constexpr int64_t kSize = sizeof(StripResult);
+  const int64_t size = checked_mul(ceil_div(actual.payload->size(), actual.unit), kSize);
+  const auto apply = [compare = std::move(compare)](std::span<const Bytes> in, MutableBytes out,
+                                                    int64_t offset) {
+    uint8_t* next = out.data();
+    compare(in[0], in[1], offset / kSize,
+            [&](const StripResult& strip) { store(std::exchange(next, next + kSize), strip); });
   };
-  return job;
+  return staged(
+      {std::move(actual), std::move(expected)},
+      {.description = "compare", .size = size, .out_unit = kSize, .start = stateless(apply)});
+}
+
+PayloadPtr compared_values(const Tensor& actual, const Tensor& expected,
+                           const Tolerance& tolerance) {
+  const int64_t width = actual.dtype.row().width();
+  return strip_results(
+      {values_of(actual, "diff"), kSumStrip * width},
+      {values_of(expected, "diff"), kSumStrip * expected.dtype.row().width(), expected},
+      [=, a_type = actual.dtype, b_type = expected.dtype](Bytes x, Bytes y, int64_t first_strip,
+                                                          const auto& emit) {
+        const bool as_double = !fits_float32(a_type) || !fits_float32(b_type);
+        Operand a(a_type, x, as_double);
+        Operand b(b_type, y, as_double);
+        const int64_t count = std::ssize(x) / width;
+        for (int64_t done = 0; done < count; done += kSumStrip) {
+          StripResult strip{
+              compare_strip(a, b, {done, std::min(kSumStrip, count - done)}, tolerance)};
+          if (strip.totals.mismatches > 0) {
+            strip.first_actual = a.bytes(strip.totals.first);
+            strip.first_expected = b.bytes(strip.totals.first);
+          }
+          strip.totals.first += first_strip * kSumStrip;
+          emit(strip);
+        }
+      });
 }
 
 // A mismatch is an element or a block; or a byte, where elements share them or are huge.
-Job byte_job(const Tensor& actual, const Tensor& expected,
-             const std::shared_ptr<Comparison>& whole) {
+PayloadPtr compared_bytes(const Tensor& actual, const Tensor& expected) {
   const DTypeRow& row = actual.dtype.row();
   const int64_t unit =
       row.is_packed() || row.width() > kBlockBytes ? 1 : std::max<int64_t>(1, row.width());
-  Job job{.payload = payload_of(logical(actual)),
-          .unit = unit,
-          .beside = {payload_of(logical(expected)), unit}};
-  job.process = [=, bits = row.bits, elements = row.block](const Block& block,
-                                                           Workspace&) -> Commit {
-    Totals totals;
-    if (std::equal(block.bytes.begin(), block.bytes.end(), block.beside.begin())) return {};
-    for (int64_t at = 0; at < std::ssize(block.bytes); at += unit) {
-      if (std::memcmp(&block.bytes[at], &block.beside[at], unit) == 0) continue;
-      totals.add_mismatch(checked_mul(block.starts[0] + at, 8) / bits * elements);
-    }
-    return [whole, totals] { whole->totals.add(totals); };
-  };
-  return job;
+  const int64_t strip_bytes = round_up(4 * kSumStrip, unit);
+  return strip_results({payload_of(logical(actual)), strip_bytes},
+                       {payload_of(logical(expected)), strip_bytes, expected},
+                       [=, bits = row.bits, elements = row.block](
+                           Bytes x, Bytes y, int64_t first_strip, const auto& emit) {
+                         for (int64_t begin = 0; begin < std::ssize(x); begin += strip_bytes) {
+                           const int64_t end = std::min(begin + strip_bytes, std::ssize(x));
+                           const bool differs = std::memcmp(&x[begin], &y[begin], end - begin) != 0;
+                           StripResult strip;
+                           for (int64_t at = begin; differs && at < end; at += unit) {
+                             if (std::memcmp(&x[at], &y[at], unit) == 0) continue;
+                             strip.totals.add_mismatch(
+                                 checked_mul(first_strip * strip_bytes + at, 8) / bits * elements);
+                           }
+                           emit(strip);
+                         }
+                       });
 }
 
 }  // namespace
@@ -250,10 +291,15 @@ void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
     const Tensor a = with_values(actual[i]);
     const Tensor b = with_values(expected[i]);
     const auto whole = std::make_shared<Comparison>();
-    Job job = a.dtype == b.dtype && !a.dtype.has_values() ? byte_job(a, b, whole)
-                                                          : value_job(a, b, tolerance, whole);
-    job.beside.tensor = &expected[i];
-    job.end = [&, i, whole] { results.on_result(i, whole->conclude(actual[i].shape)); };
+    const bool as_bytes = a.dtype == b.dtype && !a.dtype.has_values();
+    Job job{.payload = as_bytes ? compared_bytes(a, b) : compared_values(a, b, tolerance)};
+    job.process = [whole](const Block& block, Workspace&) -> Commit {
+      return [whole, strips = block.bytes] { whole->add(strips); };
+    };
+    job.end = [&, i, whole, as_bytes, a_type = a.dtype, b_type = b.dtype] {
+      if (!as_bytes) whole->spell_first_mismatch(a_type, b_type);
+      results.on_result(i, whole->conclude(actual[i].shape));
+    };
     return job;
   };
   scan(context, actual, make_job, results.on_error);

@@ -35,6 +35,7 @@ class CastPass {
   void apply(Bytes in, MutableBytes out, int64_t offset) {
     const int64_t width = job_.to.row().width();
     const CastCounts counts = convert(in.data(), out.data(), std::ssize(out) / width);
+    converted_ += std::ssize(out) / width;
     if (counts == CastCounts{}) return;
     if (counts.overflowed > 0 && job_.options.overflow == Overflow::kError) {
       find_overflow(in, offset / width);
@@ -45,7 +46,8 @@ class CastPass {
 
   void finish() {
     if (first_.position != kNone) refuse(first_);
-    if (!job_.options.tally || job_.tallied.exchange(true)) return;
+    const bool was_whole = converted_ == element_count(job_.geometry.physical_shape());
+    if (!job_.options.tally || (was_whole && job_.tallied.exchange(true))) return;
     job_.options.tally->overflowed += counts_.overflowed;
     job_.options.tally->flushed += counts_.flushed;
   }
@@ -97,6 +99,7 @@ class CastPass {
   }
 
   CastJob& job_;
+  std::atomic<int64_t> converted_ = 0;  // elements
   std::mutex mutex_;
   CastCounts counts_;
   Culprit first_;
@@ -117,18 +120,20 @@ PayloadPtr cast_payload(const Tensor& tensor, const std::shared_ptr<CastJob>& jo
     const uint8_t one = 1;
     cast_reference(builtin_dtype("bool"), job->from, Overflow::kError, &one, filler.data(), 1);
   }
-  const auto start = [job](const Context&) {
+  const auto start = [job] {
     const auto pass = std::make_shared<CastPass>(*job);
-    return StagePass{[pass](Bytes in, MutableBytes out, int64_t at) { pass->apply(in, out, at); },
+    return StagePass{[pass](std::span<const Bytes> in, MutableBytes out, int64_t at) {
+                       pass->apply(in[0], out, at);
+                     },
                      [pass] { pass->finish(); }};
   };
-  PayloadPtr payload =
-      staged(fill_padding(unpacked(tensor), job->geometry, Bytes(filler).first(in_width)),
-             {.description = fmt::format("cast {} to {}", job->from.name(), job->to.name()),
-              .size = size,
-              .in_unit = in_width,
-              .out_unit = out_width,
-              .start = start});
+  PayloadPtr payload = staged(
+      {{fill_padding(unpacked(tensor), job->geometry, Bytes(filler).first(in_width)), in_width}},
+      {.description = fmt::format("cast {} to {}", job->from.name(), job->to.name()),
+       .size = size,
+
+       .out_unit = out_width,
+       .start = start});
   if (!keeps_zero) payload = fill_padding(payload, job->geometry, std::vector<uint8_t>(out_width));
   return packed(std::move(payload), job->to);
 }

@@ -17,13 +17,13 @@ Tensor decoded(const Tensor& tensor, BlockDecoder decode) {
   Tensor result = tensor;
   result.dtype = builtin_dtype("float32");
   const int64_t in_unit = tensor.dtype.row().width();
-  const auto apply = [=](Bytes in, MutableBytes out, int64_t) {
-    decode(in.data(), out.data(), std::ssize(in) / in_unit);
+  const auto apply = [=](std::span<const Bytes> in, MutableBytes out, int64_t) {
+    decode(in[0].data(), out.data(), std::ssize(in[0]) / in_unit);
   };
-  result.payload = staged(payload_of(tensor),
+  result.payload = staged({{payload_of(tensor), in_unit}},
                           {.description = fmt::format("decode {} blocks", tensor.dtype.name()),
                            .size = checked_nbytes(result),
-                           .in_unit = in_unit,
+
                            .out_unit = tensor.dtype.block() * 4,
                            .start = stateless(apply)});
   return result;

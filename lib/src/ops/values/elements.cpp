@@ -11,19 +11,27 @@
 namespace tensorctl {
 namespace {
 
+PayloadPtr unpacking(PayloadPtr source, int64_t bits, int64_t count);
+
 // A stage that packs or unpacks, and remembers its source so that the step can be left out.
 class Repacking final : public Payload {
  public:
-  Repacking(PayloadPtr from, int64_t element_bits, Stage stage)
+  Repacking(const StageInput& from, int64_t element_bits, Stage stage)
       : Payload(stage.size),
-        source(std::move(from)),
+        source(from.payload),
         bits(element_bits),
-        packs(stage.in_unit > 1),
-        staged_(staged(source, std::move(stage))) {}
+        packs(from.unit > 1),
+        staged_(staged({from}, std::move(stage))) {}
 
   AccessPattern access_pattern() const override { return staged_->access_pattern(); }
   std::unique_ptr<Reader> open(const Context& context) const override {
     return staged_->open(context);
+  }
+  PayloadPtr part(Range range) const override {
+    const int64_t in_byte = 8 / bits;
+    if (packs || range.offset % in_byte != 0) return staged_->part(range);
+    PayloadPtr bytes = source->part({range.offset / in_byte, ceil_div(range.size, in_byte)});
+    return bytes ? unpacking(std::move(bytes), bits, range.size) : nullptr;
   }
   void describe(std::vector<std::string>& steps) const override { staged_->describe(steps); }
 
@@ -34,6 +42,18 @@ class Repacking final : public Payload {
  private:
   PayloadPtr staged_;
 };
+
+PayloadPtr unpacking(PayloadPtr source, int64_t bits, int64_t count) {
+  const auto unpack = [bits](std::span<const Bytes> in, MutableBytes out, int64_t) {
+    unpack_bits(bits, in[0], out);
+  };
+  return std::make_shared<Repacking>(
+      StageInput{std::move(source)}, bits,
+      Stage{.description = fmt::format("unpack {}-bit elements", bits),
+            .size = count,
+            .out_unit = 8 / bits,
+            .start = stateless(unpack)});
+}
 
 }  // namespace
 
@@ -51,24 +71,20 @@ PayloadPtr unpacked(const Tensor& tensor) {
   if (made != nullptr && made->packs && made->bits == bits && made->source->size() == count) {
     return made->source;
   }
-  const auto unpack = [bits](Bytes in, MutableBytes out, int64_t) { unpack_bits(bits, in, out); };
-  return std::make_shared<Repacking>(
-      tensor.payload, bits,
-      Stage{.description = fmt::format("unpack {}-bit elements", bits),
-            .size = count,
-            .out_unit = 8 / bits,
-            .start = stateless(unpack)});
+  return unpacking(tensor.payload, bits, count);
 }
 
 PayloadPtr packed(PayloadPtr elements, const DType& dtype) {
   const int64_t bits = dtype.bits();
   if (!dtype.row().is_packed()) return elements;
-  const auto pack = [bits](Bytes in, MutableBytes out, int64_t) { pack_bits(bits, in, out); };
+  const auto pack = [bits](std::span<const Bytes> in, MutableBytes out, int64_t) {
+    pack_bits(bits, in[0], out);
+  };
   const int64_t size = ceil_div(elements->size(), 8 / bits);
-  return std::make_shared<Repacking>(std::move(elements), bits,
+  return std::make_shared<Repacking>(StageInput{std::move(elements), 8 / bits}, bits,
                                      Stage{.description = fmt::format("pack {}-bit elements", bits),
                                            .size = size,
-                                           .in_unit = 8 / bits,
+
                                            .start = stateless(pack)});
 }
 
@@ -103,7 +119,7 @@ PayloadPtr from_big_endian(PayloadPtr payload, const DType& dtype) {
   }
   const int64_t width = bits / 8;
   if (width <= 1) return payload;
-  const auto swap = [width](Bytes, MutableBytes out, int64_t) { swap_bytes(width, out); };
+  const auto swap = [width](MutableBytes out, int64_t) { swap_bytes(width, out); };
   return in_place_stage(std::move(payload), "swap to little-endian", width, swap);
 }
 

@@ -3,45 +3,73 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/shape.h"
 #include "core/strings.h"
-#include "pipeline/spool.h"
+#include "ops/gather/repack.h"
 #include "pipeline/stage.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {
 namespace {
 
-// Scales and zero points are float64, in the row-major order of the grid. `zeros` may be empty.
-void apply_scales(const Grid& grid, Bytes scales, Bytes zeros, MutableBytes values, int64_t first) {
-  const Shape strides = row_major_strides(grid.counts());
-  const size_t last = grid.shape.size() - 1;
-  Shape index = unravel(first, grid.shape);
-  for (uint8_t* at = values.data(); at < values.data() + values.size();) {
-    int64_t cell = 0;
-    for (size_t i = 0; i <= last; ++i) cell += index[i] / grid.block[i] * strides[i];
-    const int64_t run =
-        std::min({grid.block[last] - index[last] % grid.block[last], grid.shape[last] - index[last],
-                  (values.data() + values.size() - at) / 4});
-    const auto scale = load<double>(&scales[8 * cell]);
-    const auto zero = static_cast<float>(zeros.empty() ? 0 : load<double>(&zeros[8 * cell]));
-    for (int64_t i = 0; i < run; ++i, at += 4) {
-      const auto value = static_cast<float>((load<float>(at) - zero) * scale);
-      store(at, std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value);
-    }
-    index[last] += run;
-    for (size_t i = last; i > 0 && index[i] == grid.shape[i]; --i) {
-      index[i] = 0;
-      ++index[i - 1];
+// Elements that share one entry of the scales' payload. So few that no block has to grow for them.
+constexpr int64_t kLongestRun = 8192;
+
+// The same grid, with the last axes merged for as long as blocks span them.
+Grid merged(Grid grid) {
+  for (size_t i = 0; i < grid.shape.size(); ++i)
+    grid.block[i] = std::min(grid.block[i], grid.shape[i]);
+  while (grid.shape.size() > 1 && grid.block.back() == grid.shape.back()) {
+    const int64_t extent = grid.shape.back();
+    for (Shape* extents : {&grid.shape, &grid.block}) {
+      extents->pop_back();
+      extents->back() *= extent;
     }
   }
+  if (grid.block == grid.shape) grid.block[0] = round_up(grid.block[0], kLongestRun);
+  return grid;
 }
 
-PayloadPtr as_float64(const Tensor& tensor) {
-  return cast(logical(tensor), builtin_dtype("float64")).payload;
+// A length that cuts the tensor into runs that each lie within a block. Only the last may be short.
+int64_t run_length(const Grid& grid) {
+  const int64_t most =
+      grid.shape.size() == 1 ? grid.block[0] : std::gcd(grid.block.back(), grid.shape.back());
+  int64_t run = std::min(most, kLongestRun);
+  while (most % run != 0) --run;
+  return run;
+}
+
+// A float64 for each run: the element of `table` for the block that the run lies in.
+StageInput for_each_run(const Tensor& table, const Grid& grid, int64_t run) {
+  Shape shape = grid.shape;
+  Shape repeats = grid.block;
+  shape.back() = ceil_div(shape.back(), run);
+  repeats.back() /= run;
+  Addressing addressing = strided_addressing(0, row_major_strides(grid.counts()));
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (repeats[i] > 1) addressing.axes[i].blocks = {{.size = repeats[i], .stride = 0}};
+  }
+  const Tensor repeated = gathered(logical(table), shape, Layout::row_major(shape.size()),
+                                   addressing, Verify::kChecksum);
+  return {cast(repeated, builtin_dtype("float64")).payload, 8, table, true};
+}
+
+// `zeros` may be empty.
+void apply_scales(MutableBytes values, int64_t run, Bytes scales, Bytes zeros) {
+  for (size_t entry = 0; !values.empty(); entry += 8) {
+    const auto scale = load<double>(&scales[entry]);
+    const auto zero = static_cast<float>(zeros.empty() ? 0 : load<double>(&zeros[entry]));
+    const int64_t size = std::min(4 * run, std::ssize(values));
+    for (int64_t at = 0; at < size; at += 4) {
+      const auto value = static_cast<float>((load<float>(&values[at]) - zero) * scale);
+      store(&values[at], std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value);
+    }
+    values = values.subspan(size);
+  }
 }
 
 }  // namespace
@@ -61,25 +89,18 @@ Grid whole_grid(const Shape& shape) {
 Tensor scaled(const Tensor& codes, const Grid& grid, const Tensor& scale, const Tensor* zero) {
   Tensor result = cast(logical(codes), builtin_dtype("float32"));
   if (result.payload->size() == 0) return result;
-  const auto start = [grid, scale, scales = as_float64(scale),
-                      zeros =
-                          zero != nullptr ? as_float64(*zero) : nullptr](const Context& context) {
-    const auto read = [&](const PayloadPtr& payload) {
-      if (!payload) return Mapping{};
-      return with_error_context(scale,
-                                [&] { return addressable(context, payload, Verify::kChecksum); });
-    };
-    return StagePass{
-        [grid, s = read(scales), z = read(zeros)](Bytes, MutableBytes out, int64_t at) {
-          apply_scales(grid, s.bytes, z.bytes, out, at / 4);
-        }};
+  const Grid simple = merged(grid);
+  const int64_t run = run_length(simple);
+  std::vector<StageInput> inputs = {{result.payload, 4 * run}, for_each_run(scale, simple, run)};
+  if (zero != nullptr) inputs.push_back(for_each_run(*zero, simple, run));
+  const auto multiply = [run](std::span<const Bytes> in, MutableBytes out, int64_t) {
+    apply_scales(out, run, in[1], in.size() > 2 ? in[2] : Bytes());
   };
-  result.payload = staged(result.payload, {.description = "multiply by " + quote(scale.name),
-                                           .size = result.payload->size(),
-                                           .in_unit = 4,
-                                           .out_unit = 4,
-                                           .in_place = true,
-                                           .start = start});
+  result.payload = staged(std::move(inputs), {.description = "multiply by " + quote(scale.name),
+                                              .size = result.payload->size(),
+                                              .out_unit = 4 * run,
+                                              .in_place = true,
+                                              .start = stateless(multiply)});
   return result;
 }
 
