@@ -10,6 +10,7 @@
 #include "raw/raw.h"
 #include "raw/sidecar.h"
 #include "safetensors/safetensors.h"
+#include "store/store.h"
 #include "tensor/tensor_format.h"
 
 namespace tensorctl {

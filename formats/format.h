@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "pipeline/sink.h"
+#include "pipeline/writing.h"
 #include "store/source.h"
 #include "tensorctl/files.h"
 

@@ -9,8 +9,8 @@
 #include "core/strings.h"
 #include "detect.h"
 #include "folders/ranks.h"
-#include "os/paths.h"
 #include "raw/raw.h"
+#include "store/store.h"
 
 namespace tensorctl {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "core/fail.h"
 #include "core/limits.h"
+#include "core/path_text.h"
 #include "core/shape.h"
 #include "core/strings.h"
-#include "os/paths.h"
 
 namespace tensorctl {
 

@@ -6,9 +6,9 @@
 #include "core/json.h"
 #include "core/strings.h"
 #include "folders/other_files.h"
-#include "os/paths.h"
 #include "store/json_file.h"
 #include "store/source.h"
+#include "store/store.h"
 
 namespace tensorctl {
 namespace {
@@ -65,7 +65,7 @@ void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
   }
   for (const std::string& input : options.sources) {
     const std::string beside = folder_of(input) + kConfig;
-    if (is_anonymous(input) || source_folder(input) || path_kind(beside) != PathKind::kFile) {
+    if (is_anonymous(input) || source_folder(input) || input_kind(beside) != PathKind::kFile) {
       continue;
     }
     return note(context, "{} is not copied; for that, name the folder as the input", beside);

@@ -9,6 +9,7 @@
 #include "folders/share_checks.h"
 #include "os/shared_folder.h"
 #include "safetensors/safetensors.h"
+#include "store/store.h"
 
 namespace tensorctl {
 namespace {

@@ -16,6 +16,7 @@
 #include "os/hidden_name.h"
 #include "os/paths.h"
 #include "raw/sidecar.h"
+#include "store/store.h"
 
 namespace tensorctl {
 namespace {
@@ -75,7 +76,7 @@ class Collector {
       throw Error(ErrorKind::kLimit,
                   fmt::format("folders nest deeper than the limit of {}", kMaxNesting), root);
     }
-    std::vector<FolderEntry> entries = list_folder(folder.empty() ? "./" : folder);
+    std::vector<FolderEntry> entries = list_inputs(folder.empty() ? "./" : folder);
     std::sort(entries.begin(), entries.end(),
               [](const FolderEntry& a, const FolderEntry& b) { return a.name < b.name; });
     for (const FolderEntry& entry : entries) {
@@ -106,7 +107,7 @@ class Collector {
 
  private:
   void add(const std::string& name, const std::string& path) {
-    if (path_kind(path) == PathKind::kMissing) {
+    if (input_kind(path) == PathKind::kMissing) {
       throw Error(ErrorKind::kBadInput,
                   "this link leads nowhere, so it cannot be copied; download the file again, or "
                   "remove the link",
@@ -126,7 +127,7 @@ class Collector {
 }  // namespace
 
 std::optional<std::string> source_folder(const std::string& input) {
-  if (input != "-" && path_kind(input) == PathKind::kFolder) {
+  if (input != "-" && input_kind(input) == PathKind::kFolder) {
     return input.ends_with('/') ? input : input + "/";
   }
   if (is_index_name(input)) return folder_of(input);

@@ -4,8 +4,8 @@
 
 #include "core/fail.h"
 #include "core/json.h"
+#include "core/path_text.h"
 #include "core/strings.h"
-#include "os/paths.h"
 
 namespace tensorctl {
 namespace {

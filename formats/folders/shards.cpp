@@ -13,9 +13,8 @@
 #include "common/limits.h"
 #include "core/strings.h"
 #include "detect.h"
-#include "os/output.h"
-#include "os/paths.h"
 #include "store/json_file.h"
+#include "store/store.h"
 
 namespace tensorctl {
 namespace {
@@ -25,7 +24,7 @@ constexpr size_t kMostMissingReported = 100;
 
 InputFile shard(const std::string& path, std::string_view needed_by) {
   InputFile file{.path = path};
-  if (path_kind(path) == PathKind::kMissing) {
+  if (input_kind(path) == PathKind::kMissing) {
     file.fault.emplace(ErrorKind::kBadInput,
                        fmt::format("this shard is missing, but {} needs it; download it, or name "
                                    "the other files one by one",
@@ -74,8 +73,9 @@ std::optional<ShardName> parse_shard_name(const std::string& path) {
 
 std::vector<InputFile> shards_of_set(const ShardName& name) {
   // Most writers count from 1, and a few from 0.
-  const int64_t first = path_kind(name.with_number(0)) == PathKind::kMissing ? 1 : 0;
-  const bool one_more = first == 0 && path_kind(name.with_number(name.count)) != PathKind::kMissing;
+  const int64_t first = input_kind(name.with_number(0)) == PathKind::kMissing ? 1 : 0;
+  const bool one_more =
+      first == 0 && input_kind(name.with_number(name.count)) != PathKind::kMissing;
   std::vector<InputFile> files;
   size_t missing = 0;
   for (int64_t i = 0; i < name.count + (one_more ? 1 : 0); ++i) {
@@ -125,7 +125,7 @@ std::vector<InputFile> shards_of_index(const std::string& path) {
 void check_index_survives(const std::string& path, const std::vector<Tensor>& tensors) {
   const std::optional<ShardName> name = parse_shard_name(path);
   const std::string index = name ? name->before + name->after + ".index.json" : "";
-  if (path_kind(index) != PathKind::kFile || path_kind(path) != PathKind::kFile) return;
+  if (input_kind(index) != PathKind::kFile || input_kind(path) != PathKind::kFile) return;
   std::unordered_set<std::string_view> names;
   for (const Tensor& tensor : tensors) names.insert(tensor.name);
   for (const InputFile& file : shards_of_index(index)) {
@@ -138,36 +138,6 @@ void check_index_survives(const std::string& path, const std::vector<Tensor>& te
            name_of(index), quote(promised));
     }
   }
-}
-
-std::string index_text(std::span<const Shard> shards) {
-  int64_t total = 0;
-  std::string map;
-  std::unordered_set<std::string_view> names;  // others' shards may repeat a tensor
-  for (const Shard& shard : shards) {
-    for (const Tensor& tensor : shard.tensors) {
-      if (!names.insert(tensor.name).second) continue;
-      total = checked_add(total, tensor.nbytes());
-      map += fmt::format("{}\n    {}: {}", map.empty() ? "" : ",", stored_json_string(tensor.name),
-                         stored_json_string(shard.name));
-    }
-  }
-  check_tensor_count(names.size());
-  std::string text = fmt::format(
-      "{{\n  \"metadata\": {{\n    \"total_size\": {}\n  }},\n  \"weight_map\": {{{}\n  }}\n}}\n",
-      total, map);
-  check_header_size(text.size());
-  return text;
-}
-
-void save_shard_index(const std::string& path, std::span<const Shard> shards,
-                      const WriteOptions& options) {
-  Output::check_path(path, options.force);
-  const std::string text = with_error_context(path, {}, [&] { return index_text(shards); });
-  if (options.dry_run) return;
-  Output output(path, options.force);
-  output.write(text);
-  output.commit(options.transaction.get());
 }
 
 }  // namespace tensorctl

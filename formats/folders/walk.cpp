@@ -12,9 +12,9 @@
 #include "folders/ranks.h"
 #include "folders/shards.h"
 #include "folders/unread_files.h"
-#include "os/paths.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
+#include "store/store.h"
 
 namespace tensorctl {
 namespace {
@@ -72,7 +72,7 @@ class Walk {
     if (depth > kMaxNesting) {
       fail(ErrorKind::kLimit, "folders nest deeper than the limit of {}", kMaxNesting);
     }
-    std::vector<FolderEntry> entries = list_folder(folder);
+    std::vector<FolderEntry> entries = list_inputs(folder);
     std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
     find_external_data(folder, entries);
     std::erase_if(entries, [&](const FolderEntry& entry) {
@@ -243,7 +243,7 @@ std::vector<InputFile> files_for(const std::string& path, const ReadOptions& opt
 
 std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& options,
                                    const Context& context) {
-  if (path == "-" || path_kind(path) != PathKind::kFolder) {
+  if (path == "-" || input_kind(path) != PathKind::kFolder) {
     std::vector<InputFile> files = files_for(path, options);
     for (InputFile& file : files) file.relative = file.path.substr(folder_of(path).size());
     return files;

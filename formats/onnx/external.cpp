@@ -4,7 +4,7 @@
 #include "core/checked.h"
 #include "core/strings.h"
 #include "onnx/wire.h"
-#include "os/paths.h"
+#include "store/store.h"
 
 namespace tensorctl::onnx {
 namespace {
@@ -20,7 +20,7 @@ int64_t parse_count(const std::string& text, std::string_view key) {
 // Null for an empty file.
 std::unique_ptr<Source> open_data_file(const std::string& path) {
   // Asked first, because to open a FIFO would wait for ever.
-  if (const PathKind kind = path_kind(path); kind != PathKind::kFile) {
+  if (const PathKind kind = input_kind(path); kind != PathKind::kFile) {
     fail(ErrorKind::kBadInput,
          "its data should be in {}, which {}; put the model's external data beside it", path,
          kind == PathKind::kMissing ? "is missing or out of reach" : "is not a regular file");

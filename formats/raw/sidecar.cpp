@@ -1,9 +1,9 @@
 #include "raw/sidecar.h"
 
 #include "core/fail.h"
-#include "os/paths.h"
 #include "raw/raw.h"
 #include "store/json_file.h"
+#include "store/store.h"
 #include "tensor/entry.h"
 
 namespace tensorctl {
@@ -11,7 +11,7 @@ namespace tensorctl {
 std::string sidecar_path(const std::string& path) { return path + ".json"; }
 
 bool has_sidecar(const std::string& path) {
-  if (path == "-" || path_kind(sidecar_path(path)) != PathKind::kFile) return false;
+  if (path == "-" || input_kind(sidecar_path(path)) != PathKind::kFile) return false;
   if (format_for_path(path) == &kRawFormat) return true;
   try {
     // Another program's JSON may be huge, and is not worth parsing then.

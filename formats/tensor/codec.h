@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/json.h"
-#include "pipeline/sink.h"
+#include "pipeline/writing.h"
 #include "store/source.h"
 
 namespace tensorctl {

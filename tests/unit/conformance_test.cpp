@@ -1,7 +1,12 @@
-// One suite for every format that can be written. A new line in the registry is tested here
-// according to what it says of itself.
+// One suite for every format, on a file, a pipe and a store that cannot map. A new line in the
+// registry is tested here according to what it says of itself.
+#include <map>
+
+#include "builders/gguf.h"
+#include "builders/onnx.h"
 #include "format.h"
 #include "support/sandbox.h"
+#include "unit/counting_store.h"
 
 namespace tensorctl::test {
 namespace {
@@ -21,16 +26,20 @@ class Trial {
     return box_.read("out");
   }
 
-  // From a file and from a pipe, with the data read as it arrives.
-  std::vector<Bundle> read(const std::string& content) const {
+  // From each kind of store, with the data read as it arrives.
+  std::vector<Bundle> read(const std::string& content) {
     const Pipe pipe(content);
-    return {read_from(file(content)), read_from(pipe.path())};
+    return {read_from(file(content)), read_from(pipe.path()), read_from(store.put("in", content))};
+  }
+
+  ReadOptions read_options() const {
+    ReadOptions options = options_;
+    if (format_.recognise == nullptr) options.format = format_.name;
+    return options;
   }
 
   Bundle read_from(const std::string& path) const {
-    ReadOptions options = options_;
-    if (format_.recognise == nullptr) options.format = format_.name;
-    Input input(path, options);
+    Input input(path, read_options());
     Bundle bundle = input.next_part().value();
     for (Tensor& tensor : bundle.tensors) {
       tensor.payload = memory_payload(data_of(tensor));
@@ -50,6 +59,36 @@ class Trial {
       }
     }
   }
+
+  void check_every_cut(const std::string& whole) {
+    for (size_t size = 0; size < whole.size(); ++size) {
+      INFO("cut at ", size);
+      const std::string cut = whole.substr(0, size);
+      for (const std::string& path : {file(cut), store.put("in", cut)}) {
+        check_contains(error_of([&] { load(path, {.format = std::string(format_.name)}); }),
+                       {path});
+        check_contains(error_of([&] { read_from(path); }), {path});
+      }
+      const Pipe pipe(cut);
+      check_contains(error_of([&] { read_from(pipe.path()); }), {pipe.path()});
+    }
+  }
+
+  // Of a float32 matrix of 2,000 rows of 4,000 bytes.
+  void check_reads_only_what_it_needs(const std::string& content, const std::string& data) {
+    const Tensor tensor = load(store.put("in", content), read_options()).tensors.at(0);
+    CHECK(store.take_bytes_read() < 128 << 10);
+    CHECK(data_of(repack(tensor, {.slice = parse_slice("1500:1510")})) ==
+          data.substr(6'000'000, 40'000));
+    const int64_t for_rows = store.take_bytes_read();
+    CHECK(data_of(tensor) == data);
+    CHECK(store.take_bytes_read() < std::ssize(content) + (128 << 10));
+    // Deflate has no way in but from the start, and a compressed .tensor has chunks of 2 MiB.
+    if (compress_ && format_.name == "npz") return;
+    CHECK(for_rows <= (compress_ ? 2'200'000 : 40'000));
+  }
+
+  CountingStore store;
 
  private:
   // Text has one NaN and one true, so there it is values that must come back, and not bits.
@@ -162,15 +201,76 @@ TEST_CASE("a file cut at any length is an error that names it") {
     if (format.name.ends_with("sv")) return;
     std::string whole = trial.write(bundle);
     if (format.is_text) whole.pop_back();  // the newline
-    for (size_t size = 0; size < whole.size(); ++size) {
-      INFO("cut at ", size);
-      const std::string path = trial.file(whole.substr(0, size));
-      check_contains(error_of([&] { load(path, {.format = std::string(format.name)}); }), {path});
-      check_contains(error_of([&] { trial.read_from(path); }), {path});
-      const Pipe pipe(whole.substr(0, size));
-      check_contains(error_of([&] { trial.read_from(pipe.path()); }), {pipe.path()});
-    }
+    trial.check_every_cut(whole);
   });
+}
+
+TEST_CASE("opening reads only headers, and a slice only its rows") {
+  const Tensor tensor = random_tensor(parse_dtype("f32"), {2000, 1000});
+  for_each_format([&](const Format& format, Trial& trial) {
+    if (!format.is_text)
+      trial.check_reads_only_what_it_needs(trial.write({{tensor}}), data_of(tensor));
+  });
+}
+
+// What the tool reads but does not write, built field by field around one float32 matrix.
+using MatrixFile =
+    std::function<std::string(int64_t rows, int64_t columns, const std::string& data)>;
+
+std::map<std::string_view, MatrixFile> read_only_files() {
+  return {
+      {"gguf",
+       [](int64_t rows, int64_t columns, const std::string& data) {
+         return gguf::gguf_file({}, {gguf::entry("t", {columns, rows}, 0, 0)}, data);
+       }},
+      {"onnx", [](int64_t rows, int64_t columns, const std::string& data) {
+         return onnx::model_of(onnx::field(
+             5, onnx::integer(1, rows) + onnx::vector_of(1, columns, "t") + onnx::field(9, data)));
+       }}};
+}
+
+TEST_CASE("formats that are only read pass the same trials") {
+  const std::map<std::string_view, MatrixFile> builders = read_only_files();
+  for (const Format* format : all_formats()) {
+    INFO("format ", std::string(format->name));
+    if (format->write == nullptr) REQUIRE(builders.contains(format->name));
+    if (!builders.contains(format->name)) continue;
+    const MatrixFile& build = builders.at(format->name);
+    Trial trial(*format, false);
+    for (const Bundle& back : trial.read(build(2, 4, counting(0, 32)))) {
+      REQUIRE(back.tensors.size() == 1);
+      CHECK(back.tensors[0].name == "t");
+      CHECK(back.tensors[0].dtype.name() == "float32");
+      CHECK(back.tensors[0].shape == Shape{2, 4});
+      CHECK(data_of(back.tensors[0]) == counting(0, 32));
+    }
+    trial.check_every_cut(build(2, 4, counting(0, 32)));
+    const std::string data = Random(3).bytes(8'000'000);
+    trial.check_reads_only_what_it_needs(build(2000, 1000, data), data);
+  }
+}
+
+TEST_CASE("a model's folder, index, config and sidecars are found in any store") {
+  CountingStore store;
+  store.put(
+      "m/model.safetensors.index.json",
+      R"({"weight_map":{"a.weight":"one.safetensors","a.weight_scale_inv":"two.safetensors"}})");
+  store.put("m/one.safetensors",
+            safetensors_file({{"a.weight", "F8_E4M3", "[1,3]", u8({0x38, 0x40, 0x38})}}));
+  store.put("m/two.safetensors",
+            safetensors_file({{"a.weight_scale_inv", "F32", "[1,2]", f32({3, 5})}}));
+  store.put("m/config.json",
+            R"({"quantization_config":{"quant_method":"fp8","weight_block_size":[2,2]}})");
+  store.put("m/extra/x.raw", u8({7, 8}));
+  store.put("m/extra/x.raw.json", R"({"dtype":"uint8","shape":[2]})");
+  Bundle model = load(CountingStore::root() + "m");
+  Dequantizer dequantizer;
+  dequantizer.collect(model);
+  dequantizer.apply(std::array{&model});
+  REQUIRE(model.tensors.size() == 2);
+  CHECK(model.tensors[0].name == "extra/x");
+  CHECK(data_of(model.tensors[0]) == u8({7, 8}));
+  CHECK(data_of(model.tensors[1]) == f32({3, 6, 5}));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 // to 64 bytes, for readers that map it.
 #pragma once
 
-#include "pipeline/sink.h"
+#include "pipeline/writing.h"
 
 namespace tensorctl {
 

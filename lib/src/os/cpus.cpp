@@ -7,8 +7,8 @@
 
 #include "core/checked.h"
 #include "core/strings.h"
+#include "os/descriptor.h"
 #include "os/paths.h"
-#include "store/source.h"
 #include "tensorctl/error.h"
 
 namespace tensorctl {
@@ -19,7 +19,9 @@ std::string kernel_file(const std::string& path) {
   constexpr size_t kLongest = 16 << 10;
   if (path_kind(path) != PathKind::kFile) return "";
   try {
-    return std::string(trim(open_source(path)->peek(kLongest)));
+    std::string text(kLongest, '\0');
+    text.resize(Descriptor::open_for_reading(path).read_at(0, mutable_bytes_of(text)));
+    return std::string(trim(text));
   } catch (const Error&) {
     return "";
   }

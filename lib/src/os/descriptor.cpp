@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -84,6 +85,8 @@ struct stat Descriptor::status() const {
   if (fstat(fd_, &status) != 0) fail_system(name_, "examine it");
   return status;
 }
+
+int64_t Descriptor::position() const { return std::max<int64_t>(0, lseek(fd_, 0, SEEK_CUR)); }
 
 size_t Descriptor::read_some(MutableBytes into) const {
   return retry(*this, POLLIN, [&] { return ::read(fd_, into.data(), into.size()); });

@@ -30,6 +30,8 @@ class Descriptor {
   int get() const { return fd_; }
   const std::string& name() const { return name_; }
   struct stat status() const;
+  // Where read_some() goes on; 0 if it cannot seek.
+  int64_t position() const;
 
   // Returns 0 only at the end.
   size_t read_some(MutableBytes into) const;

@@ -2,9 +2,11 @@
 // byte before commit(), so a failure here cannot look like a whole input downstream.
 #pragma once
 
+#include <memory>
+
 #include "core/checked.h"
+#include "core/sink.h"
 #include "os/descriptor.h"
-#include "pipeline/sink.h"
 
 namespace tensorctl {
 

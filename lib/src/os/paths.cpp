@@ -33,14 +33,6 @@ PathKind path_kind(const std::string& path) {
   return S_ISDIR(status.st_mode) ? PathKind::kFolder : PathKind::kOther;
 }
 
-bool is_descriptor_path(const std::string& path) {
-  return path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
-}
-
-bool is_anonymous(const std::string& path) {
-  return path == "-" || path == "/dev/stdin" || is_descriptor_path(path);
-}
-
 bool is_same_file(const std::string& a, const std::string& b) {
   struct stat first {};
   struct stat second {};
@@ -57,10 +49,6 @@ std::string real_path(const std::string& path) {
   const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
   return real ? real.get() : path;
 }
-
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
-std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string nearest_folder(std::string folder) {
   while (!folder.empty() && path_kind(folder) != PathKind::kFolder) {

@@ -1,32 +1,20 @@
-// Questions about paths, and changes to them.
+// Questions about paths on this machine, and changes to them.
 #pragma once
 
 #include <string>
 #include <vector>
 
-namespace tensorctl {
+#include "core/path_text.h"
 
-enum class PathKind { kMissing, kFile, kFolder, kOther };
+namespace tensorctl {
 
 // Follows symbolic links.
 PathKind path_kind(const std::string& path);
-
-// Paths such as /dev/fd/3, which name an open descriptor.
-bool is_descriptor_path(const std::string& path);
-
-// Standard input and process substitutions, whose paths say nothing about what they hold.
-bool is_anonymous(const std::string& path);
 
 bool is_same_file(const std::string& a, const std::string& b);
 
 // Absolute and without links; `path` itself if it leads nowhere.
 std::string real_path(const std::string& path);
-
-// With the last slash; empty for a bare name.
-std::string folder_of(const std::string& path);
-
-// What follows the last slash.
-std::string name_of(const std::string& path);
 
 // `folder` if it exists, else the nearest above it that does. Both are as folder_of gives them.
 std::string nearest_folder(std::string folder);
@@ -34,11 +22,6 @@ std::string nearest_folder(std::string folder);
 // Whether `inner`, which need not exist, is `outer` or lies below it. Both are as folder_of gives
 // them.
 bool is_within(const std::string& inner, const std::string& outer);
-
-struct FolderEntry {
-  std::string name;
-  bool is_folder = false;
-};
 
 // `path` ends with a slash. Folders, files and links to files, in no order. A link to a folder is
 // left out, since it could lead in a circle; a broken link counts as a file.

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/sink.h"
 #include "os/pending_file.h"
-#include "pipeline/sink.h"
 
 namespace tensorctl {
 

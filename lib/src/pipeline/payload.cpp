@@ -52,6 +52,37 @@ class MemoryPayload final : public Payload {
   std::shared_ptr<const void> owner_;
 };
 
+class FilePayload final : public Payload {
+ public:
+  FilePayload(std::shared_ptr<const File> file, Range range)
+      : Payload(range.size), file_(std::move(file)), offset_(range.offset) {}
+
+  // Reading into a reused buffer is as fast as mapping, and keeps the resident size small.
+  std::unique_ptr<Reader> open(const Context&) const override {
+    return generating_reader([this](int64_t offset, MutableBytes out, Workspace& workspace) {
+      workspace.hold(file_->read(offset_ + offset, out));
+    });
+  }
+
+  PayloadPtr part(Range range) const override {
+    return file_payload(file_, {offset_ + range.offset, range.size});
+  }
+
+  bool can_map() const override { return file_->can_map(); }
+  std::optional<Mapping> map(const Context&, Verify) const override {
+    return file_->map({offset_, size()});
+  }
+
+  void describe(std::vector<std::string>& steps) const override {
+    steps.push_back(
+        fmt::format("read {} bytes of {} at offset {}", size(), file_->name(), offset_));
+  }
+
+ private:
+  std::shared_ptr<const File> file_;
+  int64_t offset_;
+};
+
 }  // namespace
 
 Block Reader::read_tile(int64_t, Workspace&) { throw std::logic_error("a payload has no tiles"); }
@@ -67,6 +98,10 @@ PayloadPtr memory_payload(Bytes bytes, std::shared_ptr<const void> owner) {
 PayloadPtr memory_payload(std::string bytes) {
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
   return memory_payload(bytes_of(*owner), owner);
+}
+
+PayloadPtr file_payload(std::shared_ptr<const File> file, Range range) {
+  return std::make_shared<FilePayload>(std::move(file), range);
 }
 
 std::unique_ptr<Reader> generating_reader(Generate generate) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/bytes.h"
+#include "core/file.h"
 #include "pipeline/workspace.h"
 #include "tensorctl/tensor.h"
 
@@ -18,13 +18,6 @@ namespace tensorctl {
 inline constexpr int64_t kBlockBytes = 512 << 10;
 // Below this, a copy costs less than making and removing a mapping.
 inline constexpr int64_t kSmallestMapped = 32 << 10;
-
-struct Range {
-  int64_t offset = 0;
-  int64_t size = 0;
-
-  int64_t end() const { return offset + size; }
-};
 
 // Runs of one length, side by side in `bytes`, that belong at the payload offsets in `starts`.
 // A block read in order is a single run; a tile is many.
@@ -65,13 +58,6 @@ class Reader {
   virtual void finish() {}
 };
 
-// A whole payload in memory or in mapped pages.
-struct Mapping {
-  Bytes bytes;
-  std::shared_ptr<const void> owner;
-  std::function<void()> check_unchanged;  // may be empty
-};
-
 using PayloadPtr = std::shared_ptr<const Payload>;
 
 class Payload : public std::enable_shared_from_this<Payload> {
@@ -105,6 +91,8 @@ class Payload : public std::enable_shared_from_this<Payload> {
 // `owner` keeps `bytes` alive.
 PayloadPtr memory_payload(Bytes bytes, std::shared_ptr<const void> owner);
 PayloadPtr memory_payload(std::string bytes);
+
+PayloadPtr file_payload(std::shared_ptr<const File> file, Range range);
 
 // A reader for payloads that need no claim step: `generate` fills each range from its offset alone.
 using Generate = std::function<void(int64_t offset, MutableBytes out, Workspace& workspace)>;

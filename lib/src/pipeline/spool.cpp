@@ -1,10 +1,6 @@
 #include "pipeline/spool.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cstdlib>
 
 #include "core/checked.h"
 
@@ -16,20 +12,6 @@ constexpr int64_t kMemoryForAllSpools = 48 << 20;
 constexpr int64_t kAlignment = 16;  // of a piece, so that it can be used as an array of numbers
 
 std::atomic<int64_t> memory_in_use = 0;
-
-Descriptor open_temporary() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && chosen[0] != '\0' ? chosen : "/var/tmp";
-  const std::string name = "a temporary file in " + folder + " (TMPDIR chooses the folder)";
-  int fd = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-  if (fd < 0) {
-    std::string path = folder + "/tensorctl-XXXXXX";
-    fd = mkostemp(path.data(), O_CLOEXEC);
-    if (fd < 0) fail_system(name, "create it");
-    unlink(path.c_str());
-  }
-  return {fd, name};
-}
 
 // Bytes that count against the memory of all spools for as long as they live.
 struct Counted {
@@ -44,19 +26,15 @@ struct Counted {
   std::vector<uint8_t> bytes;
 };
 
-std::shared_ptr<const File> new_temporary_file() {
-  return File::pinned(std::make_shared<const Descriptor>(open_temporary()), nullptr);
-}
-
 // Small pieces that memory has no room for share one file, however many spools they come from.
 PayloadPtr in_shared_file(Bytes bytes) {
   static std::mutex mutex;
-  static std::weak_ptr<const File> shared;
+  static std::weak_ptr<const LocalFile> shared;
   static int64_t end = 0;
   const std::lock_guard lock(mutex);
-  std::shared_ptr<const File> file = shared.lock();
+  std::shared_ptr<const LocalFile> file = shared.lock();
   if (!file) {
-    shared = file = new_temporary_file();
+    shared = file = LocalFile::temporary();
     end = 0;
   }
   const Range range{round_up(end, kAlignment), std::ssize(bytes)};
@@ -125,7 +103,7 @@ void Spool::write_at(int64_t offset, Bytes bytes) {
 }
 
 void Spool::move_to_file() {
-  if (!file_) file_ = new_temporary_file();
+  if (!file_) file_ = LocalFile::temporary();
   in_file_ = true;
   write_at(0, std::exchange(memory_, {}));
 }

@@ -2,8 +2,8 @@
 // /var/tmp.
 #pragma once
 
-#include "os/file.h"
-#include "pipeline/sink.h"
+#include "os/local_file.h"
+#include "pipeline/writing.h"
 
 namespace tensorctl {
 
@@ -28,7 +28,7 @@ class Spool final : public Sink {
   void move_to_file();
 
   std::vector<uint8_t> memory_;  // the piece, unless it is in the file
-  std::shared_ptr<const File> file_;
+  std::shared_ptr<const LocalFile> file_;
   bool in_file_ = false;
   int64_t start_ = 0;  // of the piece in the file
   int64_t size_ = 0;

@@ -1,13 +1,10 @@
 #include "store/source.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <stdexcept>
 
 #include "core/checked.h"
 #include "core/strings.h"
-#include "os/file.h"
 
 namespace tensorctl {
 namespace {
@@ -17,7 +14,7 @@ constexpr int64_t kReadAhead = 4096;
 class FileSource final : public Source {
  public:
   FileSource(std::string name, std::shared_ptr<const File> file, Range range,
-             std::shared_ptr<const Descriptor> held)
+             std::shared_ptr<const void> held)
       : Source(std::move(name)), file_(std::move(file)), range_(range), held_(std::move(held)) {}
 
   std::optional<int64_t> size() const override { return range_.size; }
@@ -28,11 +25,15 @@ class FileSource final : public Source {
     if (wanted == 0) return {};
     if (position() < buffered_at_ || position() + wanted > buffered_at_ + std::ssize(buffer_)) {
       // Readers that walk a large header in small steps get ever larger reads.
-      const bool walking = position() <= buffered_at_ + std::ssize(buffer_);
+      const int64_t used = position() - buffered_at_;
+      const bool walking = used >= 0 && used <= std::ssize(buffer_);
       const int64_t ahead = walking ? std::min(2 * std::ssize(buffer_), kBlockBytes) : 0;
-      buffer_.resize(std::min(left, std::max({wanted, kReadAhead, ahead})));
+      buffer_.erase(0, walking ? used : buffer_.size());
       buffered_at_ = position();
-      held_ = file_->read(range_.offset + position(), mutable_bytes_of(buffer_));
+      std::string more(std::min(left, std::max({wanted, kReadAhead, ahead})) - buffer_.size(),
+                       '\0');
+      held_ = file_->read(range_.offset + position() + std::ssize(buffer_), mutable_bytes_of(more));
+      buffer_ += more;
     }
     return std::string_view(buffer_).substr(position() - buffered_at_, wanted);
   }
@@ -55,20 +56,9 @@ class FileSource final : public Source {
 
   std::shared_ptr<const File> file_;
   Range range_;
-  std::shared_ptr<const Descriptor> held_;
+  std::shared_ptr<const void> held_;
   std::string buffer_;
   int64_t buffered_at_ = 0;
-};
-
-class DescriptorStream final : public ByteStream {
- public:
-  explicit DescriptorStream(Descriptor descriptor) : descriptor_(std::move(descriptor)) {
-    descriptor_.widen_pipe();
-  }
-  size_t read_some(MutableBytes into) override { return descriptor_.read_some(into); }
-
- private:
-  Descriptor descriptor_;
 };
 
 }  // namespace
@@ -110,28 +100,8 @@ PayloadPtr Source::take_slots(const Slots&, const std::string&) {
 }
 
 std::unique_ptr<Source> file_source(std::string name, std::shared_ptr<const File> file, Range range,
-                                    std::shared_ptr<const Descriptor> held) {
+                                    std::shared_ptr<const void> held) {
   return std::make_unique<FileSource>(std::move(name), std::move(file), range, std::move(held));
-}
-
-std::unique_ptr<Source> open_source(const std::string& path) {
-  const bool standard = path == "-";
-  Descriptor descriptor =
-      standard ? Descriptor::duplicate(STDIN_FILENO, path) : Descriptor::open_for_reading(path);
-  const struct stat status = descriptor.status();
-  if (S_ISDIR(status.st_mode)) {
-    throw Error(ErrorKind::kUsage, "this is a folder, where a file is needed", path);
-  }
-  // Files under /proc claim to be empty, and only reading tells.
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) {
-    return stream_source(path, std::make_unique<DescriptorStream>(std::move(descriptor)));
-  }
-  // Whatever ran before may have read the start of a redirected file.
-  const int64_t start =
-      standard ? std::clamp<int64_t>(lseek(descriptor.get(), 0, SEEK_CUR), 0, status.st_size) : 0;
-  auto opened = std::make_shared<const Descriptor>(std::move(descriptor));
-  auto file = standard ? File::pinned(opened, &status) : std::make_shared<File>(opened, status);
-  return file_source(path, std::move(file), {start, status.st_size - start}, std::move(opened));
 }
 
 }  // namespace tensorctl

@@ -2,12 +2,9 @@
 // the reader goes from front to back.
 #pragma once
 
-#include "os/descriptor.h"
 #include "pipeline/payload.h"
 
 namespace tensorctl {
-
-class File;
 
 // Bytes that can only be read in order.
 class ByteStream {
@@ -73,11 +70,9 @@ class Source {
   int64_t position_ = 0;
 };
 
-// "-" is standard input.
-std::unique_ptr<Source> open_source(const std::string& path);
-
+// `held` is kept as a result of File::read would be.
 std::unique_ptr<Source> file_source(std::string name, std::shared_ptr<const File> file, Range range,
-                                    std::shared_ptr<const Descriptor> held = nullptr);
+                                    std::shared_ptr<const void> held = nullptr);
 std::unique_ptr<Source> stream_source(const std::string& name, std::unique_ptr<ByteStream> stream);
 
 // For an input that has `found` bytes where `what` needs `needed`.

@@ -5,8 +5,8 @@
 #include "core/fail.h"
 #include "core/strings.h"
 #include "model/quantization/schemes.h"
-#include "os/paths.h"
 #include "store/json_file.h"
+#include "store/store.h"
 #include "tensorctl/files.h"
 
 namespace tensorctl {
@@ -76,7 +76,7 @@ QuantizationConfig parse_settings(Json settings, std::string_view default_method
 }
 
 std::optional<JsonDocument> read_config(const std::string& path) {
-  if (path_kind(path) != PathKind::kFile) return {};
+  if (input_kind(path) != PathKind::kFile) return {};
   return read_python_json_file(*open_source(path), "the model's configuration");
 }
 

@@ -1,4 +1,4 @@
-#include "pipeline/sink.h"
+#include "pipeline/writing.h"
 
 #include <algorithm>
 

@@ -1,31 +1,35 @@
-// Regular files that payloads read from.
+// Regular files on this machine.
 #pragma once
 
 #include <mutex>
 
+#include "core/file.h"
 #include "os/descriptor.h"
-#include "pipeline/payload.h"
 
 namespace tensorctl {
 
-class File {
+class LocalFile final : public File, public std::enable_shared_from_this<LocalFile> {
  public:
   // A file with a path. It stays open only while someone uses it, so any number of files need few
   // descriptors, and every read fails if the file is no longer as it was when `opened`.
-  File(const std::shared_ptr<const Descriptor>& opened, const struct stat& status);
+  LocalFile(const std::shared_ptr<const Descriptor>& opened, const struct stat& status);
 
   // A file with no path to reopen (a spool, a redirected standard input), which stays open.
   // Without `status`, it may grow.
-  static std::shared_ptr<File> pinned(std::shared_ptr<const Descriptor> opened,
-                                      const struct stat* status);
+  static std::shared_ptr<LocalFile> pinned(std::shared_ptr<const Descriptor> opened,
+                                           const struct stat* status);
 
-  const std::string& name() const { return name_; }
+  // Empty and without a name, in TMPDIR or /var/tmp.
+  static std::shared_ptr<LocalFile> temporary();
+
+  const std::string& name() const override { return name_; }
   std::shared_ptr<const Descriptor> descriptor() const;
 
-  // Fills `into`. Returns the descriptor, which the caller may hold for its next read.
-  std::shared_ptr<const Descriptor> read(int64_t offset, MutableBytes into) const;
+  // Returns the descriptor.
+  std::shared_ptr<const void> read(int64_t offset, MutableBytes into) const override;
 
-  void check_unchanged() const;
+  bool can_map() const override { return true; }
+  std::optional<Mapping> map(Range range) const override;
 
  private:
   // Not the inode: some FUSE filesystems number a file anew each time it is opened.
@@ -38,6 +42,7 @@ class File {
     friend bool operator==(const Identity&, const Identity&) = default;
   };
 
+  void check_unchanged() const;
   [[noreturn]] void fail_changed() const;
 
   std::string name_;
@@ -46,7 +51,5 @@ class File {
   mutable std::mutex mutex_;
   mutable std::weak_ptr<const Descriptor> open_;
 };
-
-PayloadPtr file_payload(std::shared_ptr<const File> file, Range range);
 
 }  // namespace tensorctl

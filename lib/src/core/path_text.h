@@ -1,0 +1,27 @@
+// Paths as text, and what a store can say of one.
+#pragma once
+
+#include <string>
+
+namespace tensorctl {
+
+enum class PathKind { kMissing, kFile, kFolder, kOther };
+
+struct FolderEntry {
+  std::string name;
+  bool is_folder = false;
+};
+
+// Paths such as /dev/fd/3, which name an open descriptor.
+bool is_descriptor_path(const std::string& path);
+
+// Standard input and process substitutions, whose paths say nothing about what they hold.
+bool is_anonymous(const std::string& path);
+
+// With the last slash; empty for a bare name.
+std::string folder_of(const std::string& path);
+
+// What follows the last slash.
+std::string name_of(const std::string& path);
+
+}  // namespace tensorctl
