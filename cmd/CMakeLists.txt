@@ -4,6 +4,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tensorctl_cli ${sources})
 set_target_properties(tensorctl_cli PROPERTIES OUTPUT_NAME tensorctl INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(tensorctl_cli PRIVATE tensorctl::tensorctl CLI11::CLI11 fmt::fmt)
+# Only assertions call into Highway's library, and loading it is most of a short command's time.
+target_link_options(tensorctl_cli PRIVATE LINKER:--as-needed)
 target_include_directories(tensorctl_cli PRIVATE .)
 target_compile_definitions(tensorctl_cli PRIVATE TENSORCTL_VERSION="${PROJECT_VERSION}")
 # It takes as long as all the others together, so it is compiled beside them.

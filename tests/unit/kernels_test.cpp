@@ -1,5 +1,5 @@
 // Every kernel against its scalar reference, on every target that this CPU runs.
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #include <hwy/targets.h>
 
@@ -79,6 +79,15 @@ void check_cast(const DType& from, const DType& to, const std::string& samples) 
       CHECK(found.flushed == counts.flushed);
     });
   }
+}
+
+TEST_CASE("the targets found for this CPU are those that Highway's library finds") {
+  const int64_t theirs = hwy::SupportedTargets() & HWY_TARGETS;
+  const int64_t ours = supported_targets();
+  CHECK((ours & ~theirs) == 0);
+#if HWY_ARCH_X86_64
+  CHECK((theirs & (HWY_SSE4 | HWY_AVX2 | HWY_AVX3) & ~ours) == 0);
+#endif
 }
 
 TEST_CASE("the tests really switch targets") {

@@ -2,7 +2,7 @@
 #pragma once
 
 // First, as it decides which targets there are.
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 //
 #include <doctest/doctest.h>
 #include <hwy/targets.h>
@@ -10,15 +10,19 @@
 #include <functional>
 #include <string>
 
+#include "tensorctl/tensor.h"
+
 namespace tensorctl::test {
 
 inline void on_every_target(const std::function<void()>& body) {
-  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  for (int64_t rest = supported_targets(); rest != 0; rest &= rest - 1) {
+    const int64_t target = rest & -rest;
+    chosen_target().Update(target);
     INFO("target ", std::string(hwy::TargetName(target)));
+    REQUIRE(simd_target() == hwy::TargetName(target));
     body();
   }
-  hwy::SetSupportedTargetsForTest(0);
+  chosen_target().DeInit();
 }
 
 }  // namespace tensorctl::test

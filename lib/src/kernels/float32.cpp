@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/float32.cpp"
@@ -306,20 +306,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(widen);
-HWY_EXPORT(narrow);
-HWY_EXPORT(target);
-
 void widen_to_float32(const DTypeRow& from, const uint8_t* in, uint8_t* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(widen)(from, in, out, count);
+  TENSORCTL_DISPATCH(widen)(from, in, out, count);
 }
 
 CastCounts narrow_from_float32(const DTypeRow& to, Overflow policy, const uint8_t* in, uint8_t* out,
                                int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(narrow)(to, policy, in, out, count);
+  return TENSORCTL_DISPATCH(narrow)(to, policy, in, out, count);
 }
 
-std::string simd_target() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(target)()); }
+std::string simd_target() { return hwy::TargetName(TENSORCTL_DISPATCH(target)()); }
 
 }  // namespace tensorctl
 #endif

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ggml.cpp"
@@ -218,11 +218,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(decoder_named);
-
 BlockDecoder decoder_for(const DType& dtype) {
   if (dtype.kind() != DTypeKind::kBlockQuantized) return nullptr;
-  return HWY_DYNAMIC_DISPATCH(decoder_named)(dtype.name());
+  return TENSORCTL_DISPATCH(decoder_named)(dtype.name());
 }
 
 }  // namespace tensorctl

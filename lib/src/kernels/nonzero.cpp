@@ -6,7 +6,7 @@
 #include <array>
 
 #include "core/scalar.h"
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/nonzero.cpp"
@@ -115,10 +115,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(mark);
-HWY_EXPORT(mark_set);
-HWY_EXPORT(count_bits);
-
 void mark_nonzero(const DType& dtype, const uint8_t* in, int64_t count, uint8_t* marks) {
   const DType part = part_of(dtype);
   const DTypeRow& real = part.row();
@@ -131,7 +127,7 @@ void mark_nonzero(const DType& dtype, const uint8_t* in, int64_t count, uint8_t*
   uint64_t mask =
       is_float && real.format.has_negative_zero() ? real.format.magnitude_mask() : real.mask();
   if (dtype.kind() == DTypeKind::kComplex && real.bits < 64) mask |= mask << real.bits;
-  HWY_DYNAMIC_DISPATCH(mark)(dtype.row().width(), in, count, mask, marks);
+  TENSORCTL_DISPATCH(mark)(dtype.row().width(), in, count, mask, marks);
 }
 
 void mark_nonzero_reference(const DType& dtype, const uint8_t* in, int64_t count, uint8_t* marks) {
@@ -146,11 +142,11 @@ void mark_nonzero_reference(const DType& dtype, const uint8_t* in, int64_t count
 
 void mark_codes(int64_t width, const CodeSet& set, const uint8_t* in, int64_t count,
                 uint8_t* marks) {
-  HWY_DYNAMIC_DISPATCH(mark_set)(width, set, in, count, marks);
+  TENSORCTL_DISPATCH(mark_set)(width, set, in, count, marks);
 }
 
 int64_t count_marks(Bytes marks) {
-  return HWY_DYNAMIC_DISPATCH(count_bits)(marks.data(), marks.size());
+  return TENSORCTL_DISPATCH(count_bits)(marks.data(), marks.size());
 }
 
 void expand_marks(const uint8_t* marks, int64_t count, uint8_t* out) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/packing.cpp"
@@ -81,20 +81,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(unpack);
-HWY_EXPORT(pack);
-HWY_EXPORT(reverse_words);
-
 void unpack_bits(int64_t bits, Bytes in, MutableBytes out) {
-  HWY_DYNAMIC_DISPATCH(unpack)(bits, in.data(), out.data(), out.size());
+  TENSORCTL_DISPATCH(unpack)(bits, in.data(), out.data(), out.size());
 }
 
 void pack_bits(int64_t bits, Bytes in, MutableBytes out) {
-  HWY_DYNAMIC_DISPATCH(pack)(bits, in.data(), out.data(), in.size());
+  TENSORCTL_DISPATCH(pack)(bits, in.data(), out.data(), in.size());
 }
 
 void swap_bytes(int64_t width, MutableBytes words) {
-  HWY_DYNAMIC_DISPATCH(reverse_words)(width, words.data(), words.size());
+  TENSORCTL_DISPATCH(reverse_words)(width, words.data(), words.size());
 }
 
 }  // namespace tensorctl

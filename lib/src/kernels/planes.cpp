@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/planes.cpp"
@@ -82,17 +82,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(split);
-HWY_EXPORT(join);
-
 void split_planes(const uint8_t* words, int64_t count, int rotate,
                   std::span<uint8_t* const> planes) {
-  HWY_DYNAMIC_DISPATCH(split)(planes.size(), words, count, rotate, planes.data());
+  TENSORCTL_DISPATCH(split)(planes.size(), words, count, rotate, planes.data());
 }
 
 void join_planes(std::span<const uint8_t* const> planes, int64_t count, int rotate,
                  uint8_t* words) {
-  HWY_DYNAMIC_DISPATCH(join)(planes.size(), planes.data(), count, rotate, words);
+  TENSORCTL_DISPATCH(join)(planes.size(), planes.data(), count, rotate, words);
 }
 
 }  // namespace tensorctl

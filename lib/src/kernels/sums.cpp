@@ -6,7 +6,7 @@
 #include <array>
 #include <numeric>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sums.cpp"
@@ -158,13 +158,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(moments);
-HWY_EXPORT(pair_sums);
-
-Moments moments_of(Reals values) { return HWY_DYNAMIC_DISPATCH(moments)(values); }
+Moments moments_of(Reals values) { return TENSORCTL_DISPATCH(moments)(values); }
 
 PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol) {
-  return HWY_DYNAMIC_DISPATCH(pair_sums)(a, b, atol, rtol);
+  return TENSORCTL_DISPATCH(pair_sums)(a, b, atol, rtol);
 }
 
 }  // namespace tensorctl

@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/transpose.cpp"
@@ -300,10 +300,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(transpose_all);
-
 bool try_transpose(const Transpose& shape, const uint8_t* from, uint8_t* to, const Loops& around) {
-  return HWY_DYNAMIC_DISPATCH(transpose_all)(shape, from, to, around);
+  return TENSORCTL_DISPATCH(transpose_all)(shape, from, to, around);
 }
 
 }  // namespace tensorctl

@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/simd.h"
+#include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/wide.cpp"
@@ -160,38 +160,31 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorctl {
 
-HWY_EXPORT(from_integer);
-HWY_EXPORT(to_integer);
-HWY_EXPORT(integer_to_double);
-HWY_EXPORT(promote);
-HWY_EXPORT(demote);
-HWY_EXPORT(truncate);
-
 void integer_to_int64(const DTypeRow& from, const uint8_t* in, uint8_t* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(from_integer)(from, in, out, count);
+  TENSORCTL_DISPATCH(from_integer)(from, in, out, count);
 }
 
 CastCounts int64_to_integer(bool is_signed, const DTypeRow& to, Overflow policy, const uint8_t* in,
                             uint8_t* out, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(to_integer)(is_signed, to, policy, in, out, count);
+  return TENSORCTL_DISPATCH(to_integer)(is_signed, to, policy, in, out, count);
 }
 
 void int64_to_float64(bool is_signed, Rounding rounding, const uint8_t* in, uint8_t* out,
                       int64_t count) {
-  HWY_DYNAMIC_DISPATCH(integer_to_double)(is_signed, rounding, in, out, count);
+  TENSORCTL_DISPATCH(integer_to_double)(is_signed, rounding, in, out, count);
 }
 
 void float32_to_float64(const uint8_t* in, uint8_t* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(promote)(in, out, count);
+  TENSORCTL_DISPATCH(promote)(in, out, count);
 }
 
 CastCounts float64_to_float32(Rounding rounding, Overflow policy, const uint8_t* in, uint8_t* out,
                               int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(demote)(rounding, policy, in, out, count);
+  return TENSORCTL_DISPATCH(demote)(rounding, policy, in, out, count);
 }
 
 CastCounts float64_to_integer(const DTypeRow& to, const uint8_t* in, uint8_t* out, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(truncate)(to, in, out, count);
+  return TENSORCTL_DISPATCH(truncate)(to, in, out, count);
 }
 
 }  // namespace tensorctl
