@@ -7,6 +7,7 @@
 #include "core/json.h"
 #include "core/strings.h"
 #include "core/tensor.h"
+#include "core/utf8.h"
 #include "folders/model_writer.h"
 #include "folders/ranks.h"
 #include "folders/shards.h"

@@ -10,7 +10,7 @@ target_include_directories(tensorctl PUBLIC
 target_include_directories(tensorctl PRIVATE src)
 target_link_libraries(tensorctl PRIVATE
   Threads::Threads fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG
-  PkgConfig::tensorctl_deflate PkgConfig::tensorctl_zstd)
+  PkgConfig::tensorctl_deflate PkgConfig::tensorctl_text PkgConfig::tensorctl_zstd)
 target_link_libraries(tensorctl PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 tensorctl_compile(tensorctl)
 
@@ -19,10 +19,6 @@ tensorctl_compile(tensorctl)
 target_compile_options(tensorctl PRIVATE -ffp-contract=off)
 set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;$<$<NOT:$<CONFIG:Debug>>:-O3>")
-
-if(TENSORCTL_SANITIZE)
-  target_compile_definitions(tensorctl PRIVATE TENSORCTL_LARGE_FRAMES)
-endif()
 
 # So that it can be linked into a shared library, such as a Python module, and be no slower for it.
 set_target_properties(tensorctl PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -20,12 +20,9 @@ struct Row {
 };
 
 std::string piece_json(const RankPiece& piece) {
-  std::string placements;
-  for (const std::string& one : piece.placements)
-    placements += (placements.empty() ? "" : ",") + json_string(one);
   return JsonObject()
       .json("global_shape", piece.global_shape ? to_string(*piece.global_shape) : "null")
-      .json("placements", "[" + placements + "]")
+      .json("placements", json_list(piece.placements, json_string))
       .str();
 }
 

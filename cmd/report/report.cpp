@@ -15,30 +15,6 @@ namespace {
 // One very long cell should not push every other row off the screen.
 constexpr size_t kWidestColumn = 120;
 
-// In characters: bytes that do not continue one.
-size_t width_of(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
-}
-
-// Loses the middle, since names differ at both ends.
-std::string shortened(std::string_view text, size_t width) {
-  const size_t length = width_of(text);
-  if (length <= width) return std::string(text);
-  std::string result;
-  size_t seen = 0;
-  const size_t head = width / 3;
-  for (const char c : text) {
-    const bool starts = width_of({&c, 1}) == 1;
-    seen += starts ? 1 : 0;
-    if (seen <= head || seen > length - (width - head - 1)) {
-      result += c;
-    } else if (starts && seen == head + 1) {
-      result += "…";
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
 Table::Table(const std::vector<std::string>& titles) {
@@ -57,7 +33,7 @@ void Table::add(const std::vector<std::string>& cells, Tone tone) {
   for (size_t i = 0; i < cells.size(); ++i) {
     const std::string cell = printable(cells[i]);
     size_t& width = columns_.at(i).width;
-    width = std::max(width, std::min(width_of(cell), kWidestColumn));
+    width = std::max(width, std::min(display_width(cell), kWidestColumn));
     row += cell + '\t';
   }
 }
@@ -92,7 +68,7 @@ void Table::print(Console& console) const {
       rest.remove_prefix(cell.size() + 1);
       if (column.hidden) continue;
       if (column.shortened) cell = shortened(cell, column.width);
-      const std::string gap(column.width - std::min(column.width, width_of(cell)), ' ');
+      const std::string gap(column.width - std::min(column.width, display_width(cell)), ' ');
       line += (column.right ? gap + cell : cell + gap) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);
@@ -101,36 +77,6 @@ void Table::print(Console& console) const {
     console.print(console.colour() && !colour.empty() ? fmt::format("{}{}\x1b[0m\n", colour, line)
                                                       : line + "\n");
   }
-}
-
-JsonObject& JsonObject::text(std::string_view key, std::string_view value) {
-  return json(key, json_string(value));
-}
-
-JsonObject& JsonObject::number(std::string_view key, std::int64_t value) {
-  return json(key, std::to_string(value));
-}
-
-JsonObject& JsonObject::real(std::string_view key, double value) {
-  if (std::isnan(value)) return text(key, "nan");
-  return std::isinf(value) ? text(key, value > 0 ? "inf" : "-inf")
-                           : json(key, fmt::format("{}", value));
-}
-
-JsonObject& JsonObject::boolean(std::string_view key, bool value) {
-  return json(key, value ? "true" : "false");
-}
-
-JsonObject& JsonObject::json(std::string_view key, std::string_view value) {
-  if (!members_.empty()) members_ += ',';
-  members_ += json_string(key) + ':';
-  members_ += value;
-  return *this;
-}
-
-JsonObject& JsonObject::add(const JsonObject& more) {
-  members_ += (members_.empty() || more.members_.empty() ? "" : ",") + more.members_;
-  return *this;
 }
 
 JsonObject identify(const std::string& file, const std::string& name) {

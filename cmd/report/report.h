@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "report/console.h"
+#include "tensorctl/json.h"
 
 namespace tensorctl::cmd {
 
@@ -37,36 +38,6 @@ class Table {
   std::vector<Tone> tones_;
   std::vector<std::string> rows_;  // cells end with a tab, which no printable cell holds
 };
-
-class JsonObject {
- public:
-  JsonObject& text(std::string_view key, std::string_view value);
-  JsonObject& number(std::string_view key, std::int64_t value);
-  // The shortest text that reads back exactly; "nan", "inf" and "-inf" as strings.
-  JsonObject& real(std::string_view key, double value);
-  JsonObject& boolean(std::string_view key, bool value);
-  // `value` is JSON already.
-  JsonObject& json(std::string_view key, std::string_view value);
-
-  JsonObject& add(const JsonObject& more);
-
-  std::string str() const { return "{" + members_ + "}"; }
-  std::string line() const { return str() + "\n"; }
-
- private:
-  std::string members_;
-};
-
-// `item` gives the JSON of one element.
-template <typename Items, typename Item>
-std::string json_list(const Items& items, const Item& item) {
-  std::string text = "[";
-  for (const auto& element : items) {
-    if (text.size() > 1) text += ',';
-    text += item(element);
-  }
-  return text + "]";
-}
 
 // An object that starts with "file" and "name".
 JsonObject identify(const std::string& file, const std::string& name);

@@ -4,7 +4,7 @@
 
 #include "common/limits.h"
 #include "core/strings.h"
-#include "tensorctl/text.h"
+#include "tensorctl/json.h"
 
 namespace tensorctl {
 
@@ -23,22 +23,19 @@ std::vector<MetadataEntry> read_metadata(Json object) {
 
 std::string metadata_json(const std::vector<MetadataEntry>& metadata, bool strings_only) {
   constexpr size_t kEnclosingLevels = 2;  // the header and its metadata
-  const auto quoted = strings_only ? stored_json_string : json_string;
-  std::string text = "{";
+  JsonObject object(strings_only ? JsonObject::Style::kMinimal : JsonObject::Style::kPrintable);
   for (const MetadataEntry& entry : metadata) {
-    if (text.size() > 1) text += ',';
-    text += quoted(entry.key) + ":";
-    if (entry.is_json && !strings_only) {
-      // Parsed again, so that no caller's text can break the header or its single line.
-      check_header_size(entry.value.size());
-      text += JsonDocument(entry.value, "the metadata value " + quote(entry.key), kEnclosingLevels)
-                  .root()
-                  .dump();
-    } else {
-      text += quoted(entry.value);
+    if (!entry.is_json || strings_only) {
+      object.text(entry.key, entry.value);
+      continue;
     }
+    // Parsed again, so that no caller's text can break the header or its single line.
+    check_header_size(entry.value.size());
+    const JsonDocument value(entry.value, "the metadata value " + quote(entry.key),
+                             kEnclosingLevels);
+    object.json(entry.key, value.root().dump());
   }
-  return text + "}";
+  return object.str();
 }
 
 }  // namespace tensorctl

@@ -3,28 +3,29 @@
 
 #include "common/limits.h"
 #include "core/checked.h"
-#include "core/strings.h"
 #include "folders/shards.h"
 #include "os/output.h"
+#include "tensorctl/json.h"
 
 namespace tensorctl {
 
 std::string index_text(std::span<const Shard> shards) {
   int64_t total = 0;
-  std::string map;
+  constexpr auto kStyle = JsonObject::Style::kIndented;
+  JsonObject map(kStyle);
   std::unordered_set<std::string_view> names;  // others' shards may repeat a tensor
   for (const Shard& shard : shards) {
     for (const Tensor& tensor : shard.tensors) {
       if (!names.insert(tensor.name).second) continue;
       total = checked_add(total, tensor.nbytes());
-      map += fmt::format("{}\n    {}: {}", map.empty() ? "" : ",", stored_json_string(tensor.name),
-                         stored_json_string(shard.name));
+      map.text(tensor.name, shard.name);
     }
   }
   check_tensor_count(names.size());
-  std::string text = fmt::format(
-      "{{\n  \"metadata\": {{\n    \"total_size\": {}\n  }},\n  \"weight_map\": {{{}\n  }}\n}}\n",
-      total, map);
+  std::string text = JsonObject(kStyle)
+                         .json("metadata", JsonObject(kStyle).number("total_size", total).str())
+                         .json("weight_map", map.str())
+                         .line();
   check_header_size(text.size());
   return text;
 }

@@ -6,6 +6,7 @@
 #include "core/dtype_table.h"
 #include "core/strings.h"
 #include "core/tensor.h"
+#include "core/utf8.h"
 #include "npy/descr.h"
 #include "ops/values/elements.h"
 

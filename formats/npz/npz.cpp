@@ -8,6 +8,7 @@
 #include "containers/zip/writer.h"
 #include "core/checked.h"
 #include "core/strings.h"
+#include "core/utf8.h"
 #include "npy/npy.h"
 #include "pipeline/ranges.h"
 #include "torch/torch.h"

@@ -36,7 +36,7 @@ std::string sidecar_text(const Tensor& tensor) {
     fail(ErrorKind::kUnsupported, "a sidecar cannot describe the blocks of {}; write .tensor",
          tensor.dtype.name());
   }
-  return "{" + entry_members(tensor) + "}\n";
+  return entry_members(tensor).line();
 }
 
 }  // namespace tensorctl

@@ -11,6 +11,7 @@
 #include "core/dtype_table.h"
 #include "core/strings.h"
 #include "core/tensor.h"
+#include "tensorctl/json.h"
 
 namespace tensorctl {
 namespace {
@@ -143,19 +144,21 @@ bool leaves_all_aligned(const std::vector<Tensor>& tensors) {
 
 // Compact, with the fields in the reference writer's order, so that its files come back unchanged.
 std::string header_for(const std::vector<Tensor>& tensors, const Bundle& bundle) {
-  std::string json = "{";
+  JsonObject object(JsonObject::Style::kMinimal);
   if (!bundle.metadata.empty() || bundle.declares_empty_metadata) {
-    json += fmt::format(R"("{}":{})", kMetadataKey, metadata_json(bundle.metadata, true));
+    object.json(kMetadataKey, metadata_json(bundle.metadata, true));
   }
   int64_t offset = 0;
   for (const Tensor& tensor : tensors) {
     const int64_t end = checked_add(offset, tensor.payload->size());
-    json += fmt::format(R"({}{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
-                        json.size() > 1 ? "," : "", stored_json_string(tensor.name),
-                        tensor.dtype.row().safetensors, to_string(tensor.shape), offset, end);
+    object.json(tensor.name, JsonObject()
+                                 .text("dtype", tensor.dtype.row().safetensors)
+                                 .json("shape", to_string(tensor.shape))
+                                 .json("data_offsets", to_string(Shape{offset, end}))
+                                 .str());
     offset = end;
   }
-  json += '}';
+  std::string json = object.str();
   json.resize(round_up(std::ssize(json), 8), ' ');
   check_header_size(json.size());
   std::string header;

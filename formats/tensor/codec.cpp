@@ -35,10 +35,14 @@ Codec read_codec(Json entry, int64_t nbytes) {
   return codec;
 }
 
-std::string codec_members(const Codec& codec) {
-  return fmt::format(R"(,"codec":"zstd","chunk":{},"planes":{},"rotate":{}{})", codec.chunk,
-                     codec.planes, codec.rotate,
-                     codec.stored ? fmt::format(R"(,"stored":{})", *codec.stored) : "");
+JsonObject codec_members(const Codec& codec) {
+  JsonObject members;
+  members.text("codec", "zstd")
+      .number("chunk", codec.chunk)
+      .number("planes", codec.planes)
+      .number("rotate", codec.rotate);
+  if (codec.stored) members.number("stored", *codec.stored);
+  return members;
 }
 
 }  // namespace tensorctl

@@ -4,6 +4,7 @@
 #include "core/json.h"
 #include "pipeline/writing.h"
 #include "store/source.h"
+#include "tensorctl/json.h"
 
 namespace tensorctl {
 
@@ -31,7 +32,7 @@ struct Codec {
 
 // In codec.cpp: the header's keys.
 Codec read_codec(Json entry, int64_t nbytes);
-std::string codec_members(const Codec& codec);
+JsonObject codec_members(const Codec& codec);
 
 // In decoder.cpp. Gives `tensor` its payload, and moves `source` past the padding.
 void take_compressed(Tensor& tensor, Codec codec, Source& source);

@@ -69,11 +69,14 @@ Tensor read_short_form(Json header, const std::string& default_name) {
   return read_description(header, default_name, Form::kShort);
 }
 
-std::string entry_members(const Tensor& tensor) {
-  return fmt::format(R"("name":{},"dtype":{},"bits":{},"shape":{},"layout":"{}","device":{})",
-                     json_string(tensor.name), json_string(tensor.dtype.name()),
-                     tensor.dtype.bits(), to_string(tensor.shape), tensor.layout.tag(),
-                     json_string(to_string(tensor.device)));
+JsonObject entry_members(const Tensor& tensor) {
+  return JsonObject()
+      .text("name", tensor.name)
+      .text("dtype", tensor.dtype.name())
+      .number("bits", tensor.dtype.bits())
+      .json("shape", to_string(tensor.shape))
+      .text("layout", tensor.layout.tag())
+      .text("device", to_string(tensor.device));
 }
 
 }  // namespace tensorctl

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/json.h"
+#include "tensorctl/json.h"
 #include "tensorctl/tensor.h"
 
 namespace tensorctl {
@@ -12,7 +13,7 @@ Tensor read_entry(Json entry, const std::string& default_name);
 // As read_entry, but an unknown key is an error: it could be a slip that changes the meaning.
 Tensor read_short_form(Json header, const std::string& default_name);
 
-// The members from "name" to "device", without braces.
-std::string entry_members(const Tensor& tensor);
+// The members from "name" to "device".
+JsonObject entry_members(const Tensor& tensor);
 
 }  // namespace tensorctl

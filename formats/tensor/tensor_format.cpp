@@ -114,20 +114,20 @@ Bundle read(Reading& reading) {
 // `codecs` is empty, or has an entry for each tensor.
 std::string header_line(const Bundle& bundle, const std::vector<Codec>& codecs,
                         size_t least_size = 0) {
-  std::string line = fmt::format(R"({{"format":"tensor","version":{},"metadata":{},)", kVersion,
-                                 metadata_json(bundle.metadata, false));
-  if (bundle.declares_empty_metadata && bundle.metadata.empty()) {
-    line += fmt::format(R"("{}":true,)", kEmptyMetadataKey);
-  }
-  line += R"("tensors":[)";
-  for (size_t i = 0; i < bundle.tensors.size(); ++i) {
-    const Tensor& tensor = bundle.tensors[i];
-    line += (i == 0 ? "{" : ",{") + entry_members(tensor);
-    if (tensor.dtype.block() > 1) line += fmt::format(R"(,"block":{})", tensor.dtype.block());
-    line += fmt::format(R"(,"nbytes":{}{}}})", tensor.payload->size(),
-                        codecs.empty() ? "" : codec_members(codecs[i]));
-  }
-  line += "]}";
+  JsonObject header;
+  header.text("format", "tensor")
+      .number("version", kVersion)
+      .json("metadata", metadata_json(bundle.metadata, false));
+  if (bundle.declares_empty_metadata && bundle.metadata.empty())
+    header.boolean(kEmptyMetadataKey, true);
+  const auto entry_json = [&](const Tensor& tensor) {
+    JsonObject entry = entry_members(tensor);
+    if (tensor.dtype.block() > 1) entry.number("block", tensor.dtype.block());
+    entry.number("nbytes", tensor.payload->size());
+    if (!codecs.empty()) entry.add(codec_members(codecs[&tensor - bundle.tensors.data()]));
+    return entry.str();
+  };
+  std::string line = header.json("tensors", json_list(bundle.tensors, entry_json)).str();
   line.resize(std::max<size_t>(least_size, round_up(std::ssize(line) + 1, kAlignment)) - 1, ' ');
   check_header_size(line.size() + 1);
   return line + "\n";

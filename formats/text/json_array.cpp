@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "core/strings.h"
+#include "core/utf8.h"
 #include "text/numbers.h"
 
 namespace tensorctl {
@@ -49,7 +50,7 @@ class ArrayParser {
               wanted);
     }
     fail_at(place_, "{} should come here, not {}; correct the JSON", wanted,
-            quote(input_.window().substr(0, std::max<size_t>(1, utf8_length(input_.window())))));
+            quote(first_character(input_.window()).bytes));
   }
 
   void parse_item(size_t depth) {

@@ -1,8 +1,9 @@
 #include "text/text_input.h"
 
-#include <array>
+#include <iconv.h>
 
-#include "core/strings.h"
+#include <array>
+#include <utility>
 
 namespace tensorctl {
 namespace {
@@ -13,35 +14,36 @@ constexpr size_t kChunkBytes = 256 << 10;
 
 struct Encoding {
   std::string_view mark;
-  size_t unit_bytes;
-  bool big_endian;
+  const char* name;  // iconv's
 };
 
 // UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
-constexpr std::array<Encoding, 5> kEncodings = {{
-    {"\xff\xfe\0\0"sv, 4, false},
-    {"\0\0\xfe\xff"sv, 4, true},
-    {"\xff\xfe", 2, false},
-    {"\xfe\xff", 2, true},
-    {"\xef\xbb\xbf", 1, false},
+constexpr std::array<Encoding, 4> kWideEncodings = {{
+    {"\xff\xfe\0\0"sv, "UTF-32"},
+    {"\0\0\xfe\xff"sv, "UTF-32"},
+    {"\xff\xfe", "UTF-16"},
+    {"\xfe\xff", "UTF-16"},
 }};
-
-Encoding encoding_of(std::string_view head) {
-  for (const Encoding& encoding : kEncodings) {
-    if (head.starts_with(encoding.mark)) return encoding;
-  }
-  // Without a mark, UTF-16 shows in the zero half of its first character.
-  const bool wide = head.size() >= 2 && (head[0] == '\0') != (head[1] == '\0');
-  return {"", wide ? size_t{2} : size_t{1}, wide && head[0] == '\0'};
-}
+constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
 
 TextInput::TextInput(Source& source) : source_(source) {
-  const Encoding encoding = encoding_of(source.peek(4));
-  unit_bytes_ = encoding.unit_bytes;
-  big_endian_ = encoding.big_endian;
-  source.skip(std::ssize(encoding.mark));
+  if (source.peek(kUtf8Mark.size()) == kUtf8Mark) {
+    source.skip(kUtf8Mark.size());
+    return;
+  }
+  for (const Encoding& encoding : kWideEncodings) {
+    if (source.peek(encoding.mark.size()) != encoding.mark) continue;
+    encoding_ = encoding.name;
+    iconv_t converter = iconv_open("UTF-8", encoding_);
+    if (reinterpret_cast<intptr_t>(converter) == -1) {
+      fail(ErrorKind::kUnsupported, "this system cannot read {}; save the text as UTF-8",
+           encoding_);
+    }
+    converter_.reset(converter, iconv_close);
+    return;
+  }
 }
 
 bool TextInput::extend() {
@@ -49,39 +51,33 @@ bool TextInput::extend() {
   if (bytes.empty()) return false;
   text_.erase(0, std::exchange(used_, 0));
   const size_t start = text_.size();
-  if (unit_bytes_ == 1) text_ += bytes;
-  source_.skip(static_cast<int64_t>(unit_bytes_ == 1 ? bytes.size() : append_wide(bytes)));
+  if (!converter_) text_ += bytes;
+  source_.skip(static_cast<int64_t>(converter_ ? append_converted(bytes) : bytes.size()));
   if (text_.find('\0', start) != text_.npos) {
     fail(ErrorKind::kBadInput,
-         "this is not text, as it has zero bytes; export it as CSV, or name its format with "
-         "--in-format");
+         "this has zero bytes, so it is not text, or is UTF-16 without a byte order mark; save it "
+         "as UTF-8, or name its format with --in-format");
   }
   unify_line_ends(start);
   return true;
 }
 
-uint32_t TextInput::unit_at(std::string_view bytes, size_t offset) const {
-  uint32_t unit = 0;
-  for (size_t i = 0; i < unit_bytes_; ++i) {
-    unit =
-        unit << 8 | static_cast<uint8_t>(bytes[offset + (big_endian_ ? i : unit_bytes_ - 1 - i)]);
+size_t TextInput::append_converted(std::string_view bytes) {
+  char* in = const_cast<char*>(bytes.data());  // iconv does not write there
+  size_t in_left = bytes.size();
+  size_t out_left = 2 * bytes.size();
+  text_.resize(text_.size() + out_left);
+  char* out = text_.data() + text_.size() - out_left;
+  iconv(converter_.get(), &in, &in_left, &out, &out_left);
+  text_.resize(text_.size() - out_left);
+  // It stops before a character that is cut or broken, so the next call begins with that.
+  if (in_left == bytes.size()) {
+    fail(
+        ErrorKind::kBadInput,
+        "the {} text is truncated or broken within the character at byte {}; copy or save it again",
+        encoding_, source_.position());
   }
-  return unit;
-}
-
-size_t TextInput::append_wide(std::string_view bytes) {
-  if (bytes.size() < unit_bytes_) {
-    fail(ErrorKind::kBadInput,
-         "truncated: the UTF-{} text ends within a character; copy or save it again",
-         8 * unit_bytes_);
-  }
-  size_t offset = 0;
-  for (; offset + unit_bytes_ <= bytes.size(); offset += unit_bytes_) {
-    // No number has a character that takes surrogates, so those need not be paired up.
-    const uint32_t unit = unit_at(bytes, offset);
-    append_utf8(text_, unit < 0xd800 || (unit >= 0xe000 && unit <= 0xffff) ? unit : 0xfffd);
-  }
-  return offset;
+  return bytes.size() - in_left;
 }
 
 void TextInput::unify_line_ends(size_t from) {

@@ -1,4 +1,5 @@
-// A source as UTF-8, whatever it was saved as, through a window that moves from front to back.
+// A source as UTF-8, through a window that moves from front to back. UTF-16 and UTF-32 are known by
+// their byte order marks.
 #pragma once
 
 #include "core/fail.h"
@@ -30,13 +31,13 @@ class TextInput {
   bool extend();
 
  private:
-  uint32_t unit_at(std::string_view bytes, size_t offset) const;
-  size_t append_wide(std::string_view bytes);
+  // Returns how many of the bytes it has used.
+  size_t append_converted(std::string_view bytes);
   void unify_line_ends(size_t from);
 
   Source& source_;
-  size_t unit_bytes_ = 1;  // 2 for UTF-16, 4 for UTF-32
-  bool big_endian_ = false;
+  const char* encoding_ = "UTF-8";
+  std::shared_ptr<void> converter_;  // iconv's; null for UTF-8
   bool after_return_ = false;
   std::string text_;
   size_t used_ = 0;

@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "core/strings.h"
 #include "core/tensor.h"
+#include "core/utf8.h"
 #include "npy/descr.h"
 #include "ops/values/elements.h"
 #include "torch/storage.h"

@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/shape.h"
 #include "core/strings.h"
+#include "core/utf8.h"
 #include "torch/storage.h"
 #include "torch/torch.h"
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "support/sandbox.h"
+#include "tensorctl/select.h"
 
 namespace tensorctl::test {
 namespace {
@@ -69,6 +70,23 @@ TEST_CASE_FIXTURE(Edits, "a regular expression does what it does in sed") {
   CHECK(renamed({"é"}, "--rename 'x*=-'") == "-é-");
 }
 
+TEST_CASE_FIXTURE(Edits, "a rule matches characters, and bytes where there are no characters") {
+  CHECK(renamed({"éa"}, "--rename '^.=x'") == "xa");
+  CHECK(renamed({"层ü"}, R"(--rename '[\u4e00-\u9fff]=layer.' --rename '[äü]=u')") == "layer.u");
+  CHECK(renamed({"é"}, R"(--rename '\xc3\xa9=e')") == "e");
+  const auto changed = [](const std::string& pattern, std::string name) {
+    regex_rule(pattern, "_")(name);
+    return name;
+  };
+  CHECK(changed("^.*$", "a\xff!") == "_");
+  CHECK(changed(R"(\xe9)", "caf\xe9") == "caf_");
+  // Where ECMAScript differs from Perl.
+  CHECK(changed("a$", "a\n") == "a\n");
+  CHECK(changed("a.", "a\r") == "a\r");
+  CHECK(changed("a[^]", "a\n") == "_");
+  CHECK(changed(R"(\v)", "\n\v") == "\n_");
+}
+
 TEST_CASE_FIXTURE(Edits, "a malformed rule is refused") {
   write("in.safetensors", file_of({"é"}));
   refuses_rule("--rename a", {"REGEX=TEXT"});
@@ -78,7 +96,7 @@ TEST_CASE_FIXTURE(Edits, "a malformed rule is refused") {
   refuses_rule(R"(--rename '\Aa=w')", {"unknown escape"});
   refuses_rule("--rename '(a)=$10'", {"group 10", "1 group", "${1}"});
   refuses_rule(R"(--rename '(a)=\g<1>')", {"stray"});
-  refuses_rule("--rename '^.=x'", {"in.safetensors", "UTF-8"});
+  refuses_rule(R"(--rename '^\xc3=x')", {"in.safetensors", "UTF-8"});
   refuses_rule("--strip-prefix ''", {"empty"});
   refuses_rule("--set-metadata key", {"KEY=VALUE"});
 }
@@ -89,7 +107,7 @@ TEST_CASE_FIXTURE(Edits, "the longest name neither crashes nor hangs a rule") {
   refuses_rule("--rename '^=x'", {"in.safetensors", "4096"});
   refuses_rule("--rename '" + std::string(200, '(') + "a" + std::string(200, ')') + "*=x'",
                {"too costly"});
-  write("in.safetensors", file_of({name.substr(0, 60)}));
+  write("in.safetensors", file_of({name.substr(0, 60) + "-b"}));
   refuses_rule("--rename '(a|aa)+b=x'", {"too costly"});
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "support/sandbox.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl::test {
 namespace {
@@ -59,6 +60,16 @@ TEST_CASE_FIXTURE(Files, "a name never becomes a formula") {
   write("=A1.npy", npy_file("|u1", "()", "a"));
   CHECK(output("tensorctl nonzero --names --count =A1.npy; tensorctl unique --names =A1.npy") ==
         "\\x3dA1\t1\n\\x3dA1\t97\n");
+}
+
+TEST_CASE_FIXTURE(Files, "wide characters and accents keep a table's columns in line") {
+  output(
+      "for name in 权重 abcd e\u0301xyz; do printf 1 | tensorctl convert "
+      "--in-format csv --rename \".*=$name\"; done > wide.tensor");
+  check_contains(output("tensorctl inspect wide.tensor"),
+                 {"\n权重  int64", "\nabcd  int64", "\ne\u0301xyz  int64"});
+  CHECK(shortened("模型的第一层权重", 9) == "模…层权重");
+  CHECK(shortened("model.layers.0.weight", 12) == "mode….weight");
 }
 
 TEST_CASE_FIXTURE(Files, "a long list in the metadata is cut short in the table only") {

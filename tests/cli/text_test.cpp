@@ -49,7 +49,7 @@ TEST_CASE("every way to save a table gives the same values") {
                                 "\xef\xbb\xbf" + clean,
                                 "\xff\xfe" + utf16(clean, false),
                                 "\xfe\xff" + utf16(clean, true),
-                                utf16(clean, false),
+                                std::string("\xff\xfe\0\0", 4) + utf16(utf16(clean, false), false),
                                 "1,2.5\r-3,4",
                                 "\n,,\n1,2.5\n;\n \n-3,4\n,\n\x1a",
                                 "# made, by; hand\n1,2.5 # first\n  # between\n-3,4\n",
@@ -71,6 +71,20 @@ TEST_CASE("every way to save a table gives the same values") {
     CHECK(loaded.data == f64({1, 2.5, -3, 4}));
     CHECK(loaded.notes.empty());
   }
+}
+
+TEST_CASE("UTF-16 needs its mark, and whole characters") {
+  const Sandbox box;
+  const std::string rows = utf16("1,2\n3,4\n", false);
+  box.write("bare.csv", rows);
+  box.refuses("tensorctl print bare.csv",
+              {"bare.csv", "UTF-16 without a byte order mark", "UTF-8"});
+  box.write("cut.csv", "\xff\xfe" + rows + "5");
+  box.refuses("tensorctl print cut.csv", {"cut.csv", "truncated", "byte 18"});
+  // A surrogate pair that straddles the end of the first 256 KiB.
+  const std::string comment =
+      utf16("#" + std::string(131'069, ' '), false) + std::string("\x3d\xd8\x00\xde\n\0", 6);
+  CHECK(load_text("csv", "\xff\xfe" + comment + rows).data == i64({1, 2, 3, 4}));
 }
 
 TEST_CASE("titles and headers are skipped with a note") {

@@ -17,6 +17,12 @@ std::string printable(std::string_view text);
 // At most `count` bytes from the start, cut between characters.
 std::string_view first_bytes(std::string_view text, std::size_t count);
 
+// The columns that printable text takes on a terminal: 2 for a wide character, 0 for an accent.
+std::size_t display_width(std::string_view text);
+
+// Printable text in at most `width` columns. It loses the middle, since names differ at both ends.
+std::string shortened(std::string_view text, std::size_t width);
+
 // As printable, for the start of a tab-separated line. A first character that would make it a
 // formula in a spreadsheet is escaped too.
 std::string printable_cell(std::string_view text);

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
+#include "tensorctl/json.h"
 
 namespace tensorctl {
 
@@ -160,15 +161,14 @@ std::string_view Json::member_text(std::string_view key) const {
 std::string Json::dump() const {
   if (type() == JsonType::kString) return json_string(text());
   if (type() < JsonType::kString) return std::string(text());
-  std::string inside;
-  const auto add = [&](const std::string& item) { inside += (inside.empty() ? "" : ",") + item; };
   if (type() == JsonType::kArray) {
-    for_each_item("", [&](Json item) { add(item.dump()); });
-    return "[" + inside + "]";
+    std::vector<Json> items;
+    for_each_item("", [&](Json item) { items.push_back(item); });
+    return json_list(items, [](Json item) { return item.dump(); });
   }
-  for_each_member(
-      "", [&](std::string_view key, Json value) { add(json_string(key) + ":" + value.dump()); });
-  return "{" + inside + "}";
+  JsonObject object;
+  for_each_member("", [&](std::string_view key, Json value) { object.json(key, value.dump()); });
+  return object.str();
 }
 
 }  // namespace tensorctl

@@ -44,12 +44,4 @@ std::string count_of(std::int64_t count, std::string_view noun);
 // Insertions, deletions and substitutions, over the first 128 bytes of each.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 
-// The length of the valid UTF-8 character that starts `text`, or 0.
-std::size_t utf8_length(std::string_view text);
-bool is_utf8(std::string_view text);
-void append_utf8(std::string& out, std::uint32_t code_point);
-std::string latin1_to_utf8(std::string_view text);
-// Nothing if a character is beyond Latin-1.
-std::optional<std::string> utf8_to_latin1(std::string_view text);
-
 }  // namespace tensorctl

@@ -3,22 +3,16 @@
 #include <fmt/core.h>
 
 #include "core/strings.h"
+#include "core/utf8.h"
 
 namespace tensorctl {
 namespace {
 
-uint32_t code_point_of(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
-  uint32_t code = character.size() == 1 ? lead : lead & (0x7fU >> character.size());
-  for (const char c : character.substr(1)) code = code << 6 | (c & 0x3f);
-  return code;
-}
-
 // C0 controls, DEL, and the C1 controls, which terminals also obey.
-bool is_control(uint32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
+bool is_control(int32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
 
 // Unicode's Bidi_Control characters, and its separators of lines and paragraphs.
-bool moves_text(uint32_t code) {
+bool moves_text(int32_t code) {
   return code == 0x61c || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
          (code >= 0x2066 && code <= 0x2069);
 }
@@ -42,20 +36,17 @@ std::string quoted_json(std::string_view text, bool safe_for_terminals) {
   std::string out = "\"";
   out.reserve(text.size() + 2);
   while (!text.empty()) {
-    const size_t length = utf8_length(text);
-    const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
-    const auto last = static_cast<unsigned char>(character.back());
-    const uint32_t code = code_point_of(character);
-    if (length == 0) {
-      out += fmt::format("\\\\x{:02x}", last);
+    const Character next = take_character(text);
+    const int32_t code = next.code;
+    if (!next.is_valid()) {
+      out += fmt::format("\\\\x{:02x}", static_cast<unsigned char>(next.bytes[0]));
     } else if (code < 0x20 || (safe_for_terminals && (is_control(code) || moves_text(code)))) {
-      const char letter = escape_letter(text[0], "ntrbf");
+      const char letter = escape_letter(next.bytes[0], "ntrbf");
       out += letter != '\0' ? std::string{'\\', letter} : fmt::format("\\u{:04x}", code);
     } else {
-      if (last == '"' || last == '\\') out += '\\';
-      out += character;
+      if (code == '"' || code == '\\') out += '\\';
+      out += next.bytes;
     }
-    text.remove_prefix(character.size());
   }
   return out + '"';
 }
@@ -66,15 +57,13 @@ std::string printable(std::string_view text) {
   std::string out;
   out.reserve(text.size());
   while (!text.empty()) {
-    const size_t length = utf8_length(text);
-    if (const uint32_t code = length > 0 ? code_point_of(text.substr(0, length)) : 0;
-        !is_control(code)) {
-      if (moves_text(code)) {
-        out += fmt::format("\\u{:04x}", code);
+    if (const Character next = first_character(text); next.is_valid() && !is_control(next.code)) {
+      if (moves_text(next.code)) {
+        out += fmt::format("\\u{:04x}", next.code);
       } else {
-        out += text.substr(0, length);
+        out += next.bytes;
       }
-      text.remove_prefix(length);
+      text.remove_prefix(next.bytes.size());
       continue;
     }
     const char letter = escape_letter(text[0], "ntr");
@@ -88,7 +77,7 @@ std::string printable(std::string_view text) {
 std::string_view first_bytes(std::string_view text, std::size_t count) {
   size_t end = 0;
   while (end < text.size()) {
-    const size_t next = end + std::max<size_t>(1, utf8_length(text.substr(end)));
+    const size_t next = end + first_character(text.substr(end)).bytes.size();
     if (next > count) break;
     end = next;
   }

@@ -1,6 +1,5 @@
 // The numbers behind a figure in characters.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <span>
 
 #include "show/plot_text.h"
 #include "show/subject.h"
@@ -10,21 +9,19 @@ namespace {
 
 std::string cell_json(const Tally& cell, Reduction reduction) {
   const unsigned set = cell.special_set();
-  if (set == 0) return fmt::format("{}", cell.reduced(reduction));
-  if (set == 1U << kPlusInfinity) return R"("inf")";
-  return set == 1U << kMinusInfinity ? R"("-inf")" : R"("nan")";
+  if (set == 0) return json_number(cell.reduced(reduction));
+  if (set == 1U << kPlusInfinity) return json_string("inf");
+  return json_string(set == 1U << kMinusInfinity ? "-inf" : "nan");
 }
 
 std::string cells_json(const Figure& figure) {
-  const int64_t across = figure.columns.cells();
-  std::string rows;
-  for (int64_t i = 0; i < std::ssize(figure.cells); ++i) {
-    rows += i == 0 ? "[" : i % across == 0 ? ",[" : ",";
-    rows += cell_json(figure.cells[i], figure.reduction);
-    if ((i + 1) % across == 0) rows += ']';
-  }
-  return fmt::format(R"(,"cell":[{},{}],"values":[{}])", figure.rows.step, figure.columns.step,
-                     rows);
+  const size_t across = figure.columns.cells();
+  std::vector<std::span<const Tally>> rows;
+  for (size_t at = 0; at < figure.cells.size(); at += across)
+    rows.emplace_back(&figure.cells[at], across);
+  return json_list(rows, [&](std::span<const Tally> row) {
+    return json_list(row, [&](const Tally& cell) { return cell_json(cell, figure.reduction); });
+  });
 }
 
 }  // namespace
@@ -36,21 +33,27 @@ std::string plot_json(const Tensor& tensor, const PlotOptions& options, const Co
   const Figure figure = figure_of(tensor, options, rooms, context);
   const Tally& total = figure.total;
   const auto statistic = [&](Reduction reduction) {
-    return total.finite > 0 ? fmt::format("{}", total.reduced(reduction)) : "null";
+    return total.finite > 0 ? json_number(total.reduced(reduction)) : "null";
   };
+  JsonObject object = json_head(tensor, figure.shape);
+  object.json("min", statistic(Reduction::kMin))
+      .json("max", statistic(Reduction::kMax))
+      .json("mean", statistic(Reduction::kMean))
+      .number("nan", total.specials[kNan])
+      .number("posinf", total.specials[kPlusInfinity])
+      .number("neginf", total.specials[kMinusInfinity]);
+  if (!options.histogram) {
+    return object.json("cell", to_string(Shape{figure.rows.step, figure.columns.step}))
+        .json("values", cells_json(figure))
+        .line();
+  }
   const Histogram& histogram = figure.histogram;
-  const std::string rest =
-      options.histogram
-          ? fmt::format(R"(,"edges":[{}],"counts":[{}],"below":{},"above":{})",
-                        fmt::join(histogram.edges, ","), fmt::join(histogram.counts, ","),
-                        histogram.below, histogram.above)
-          : cells_json(figure);
-  return json_head(tensor, figure.shape) +
-         fmt::format(R"(,"min":{},"max":{},"mean":{},"nan":{},"posinf":{},"neginf":{})",
-                     statistic(Reduction::kMin), statistic(Reduction::kMax),
-                     statistic(Reduction::kMean), total.specials[kNan],
-                     total.specials[kPlusInfinity], total.specials[kMinusInfinity]) +
-         rest + "}\n";
+  return object.json("edges", json_list(histogram.edges, json_number))
+      .json("counts",
+            json_list(histogram.counts, [](int64_t count) { return std::to_string(count); }))
+      .number("below", histogram.below)
+      .number("above", histogram.above)
+      .line();
 }
 
 }  // namespace tensorctl

@@ -65,7 +65,7 @@ void print_values(const Tensor& tensor, const PrintOptions& options, const TextS
   const int64_t width = subject.dtype.row().width();
   const Words words(subject.dtype, edges.count(), options.json);
   Brackets brackets(edges, options, sink,
-                    options.json ? json_head(tensor, subject.shape) + R"(,"values":)" : "");
+                    options.json ? json_head(tensor, subject.shape).until_value_of("values") : "");
 
   Job job{.payload = picked ? picked : values_of(subject, "print"), .unit = width};
   if (edges.count() > kMostWordsInBlock) job.max_block = kMostWordsInBlock * width;

@@ -15,10 +15,12 @@ Tensor subject_of(const Tensor& tensor, const Slice& slice, std::string_view job
   });
 }
 
-std::string json_head(const Tensor& tensor, const Shape& shape) {
-  return fmt::format(R"({{"file":{},"name":{},"dtype":{},"shape":{})",
-                     json_string(tensor.origin().file), json_string(tensor.name),
-                     json_string(tensor.dtype.name()), to_string(shape));
+JsonObject json_head(const Tensor& tensor, const Shape& shape) {
+  return JsonObject()
+      .text("file", tensor.origin().file)
+      .text("name", tensor.name)
+      .text("dtype", tensor.dtype.name())
+      .json("shape", to_string(shape));
 }
 
 }  // namespace tensorctl

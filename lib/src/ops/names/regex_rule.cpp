@@ -1,90 +1,92 @@
-// Renaming with std::regex, kept within bounds of stack and time.
+// Renaming with PCRE2, set to ECMAScript's syntax.
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
 #include <algorithm>
+#include <array>
 #include <cctype>
-#include <cstdlib>
-#include <regex>
+#include <memory>
 
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
+#include "core/utf8.h"
 #include "tensorctl/select.h"
 
 namespace tensorctl {
 namespace {
 
-// The pattern's parser recurses too.
 constexpr size_t kMaxPatternBytes = 4096;
+// For one name. PCRE2 counts anew at each place where it tries the pattern, so they share this.
+constexpr uint32_t kMaxSteps = 100'000'000;
+constexpr uint32_t kMaxHeapKibibytes = 32 << 10;
 
-// Half of what a thread usually has. With a sanitizer's larger frames, the longest name takes 5
-// MiB.
-#ifdef TENSORCTL_LARGE_FRAMES
-constexpr std::intptr_t kStackBytes = 6 << 20;
-#else
-constexpr std::intptr_t kStackBytes = 4 << 20;
-#endif
+constexpr uint32_t kEcmaScript =
+    PCRE2_ALT_BSUX | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_MATCH_UNSET_BACKREF | PCRE2_DOLLAR_ENDONLY;
 
-// The matcher recurses for every byte, and may backtrack for ever. It has no limits of its own, but
-// at each step it compares its position with the end, and there they can be applied.
-class Budget {
+PCRE2_SPTR units_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+
+// A rule matches characters. It matches bytes in a name that is not UTF-8, and if it spells out a
+// byte beyond ASCII, so that it can mend such a name.
+class Pattern {
  public:
-  void spend() {
-    if (--steps_ > 0 && std::abs(start_ - stack_position()) < kStackBytes) return;
-    fail(ErrorKind::kLimit,
-         "the regular expression is too costly for this name; use fewer nested groups and repeats");
+  explicit Pattern(const std::string& typed) : text_(typed) {
+    if (typed.size() > kMaxPatternBytes) {
+      fail(ErrorKind::kLimit, "the regular expression is past the limit of {} bytes; use several",
+           kMaxPatternBytes);
+    }
+    const bool spells_bytes = check_escapes(typed) || !is_utf8(typed);
+    for_bytes_ = compile(0);
+    for_text_ = spells_bytes ? for_bytes_ : compile(PCRE2_UTF);
+    if (for_text_) return;
+    std::array<PCRE2_UCHAR, 160> reason{};
+    pcre2_get_error_message(error_, reason.data(), reason.size());
+    fail(ErrorKind::kUsage,
+         "{} is no regular expression ({}); the syntax is ECMAScript's, where .* is any text",
+         quote(typed), reinterpret_cast<const char*>(reason.data()));
+  }
+
+  // Null if it cannot match such a name.
+  const pcre2_code* code_for(std::string_view name) const {
+    return (is_utf8(name) ? for_text_ : for_bytes_).get();
+  }
+
+  uint32_t groups() const {
+    uint32_t count = 0;
+    pcre2_pattern_info(for_text_.get(), PCRE2_INFO_CAPTURECOUNT, &count);
+    return count;
   }
 
  private:
-  static std::intptr_t stack_position() {
-    return reinterpret_cast<std::intptr_t>(__builtin_frame_address(0));
-  }
-
-  std::intptr_t start_ = stack_position();
-  std::int64_t steps_ = 100'000'000;  // a few times what ".*x" needs to fail on the longest name
-};
-
-struct Cursor {
-  using iterator_category = std::bidirectional_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = const char&;
-
-  const char* at = nullptr;
-  Budget* budget = nullptr;
-
-  reference operator*() const { return *at; }
-  Cursor& operator++() { return *this = {at + 1, budget}; }
-  Cursor& operator--() { return *this = {at - 1, budget}; }
-  [[maybe_unused]] Cursor operator++(int) { return {at++, budget}; }
-  [[maybe_unused]] Cursor operator--(int) { return {at--, budget}; }
-  bool operator==(const Cursor& other) const {
-    if (budget != nullptr) budget->spend();
-    return at == other.at;
-  }
-};
-
-std::regex compile(const std::string& pattern) {
-  if (pattern.size() > kMaxPatternBytes) {
-    fail(ErrorKind::kLimit, "the regular expression is past the limit of {} bytes; use several",
-         kMaxPatternBytes);
-  }
-  // std::regex would take these for plain letters, where Python and Perl do not.
-  for (size_t at = pattern.find('\\'); at < pattern.size(); at = pattern.find('\\', at + 2)) {
-    const char letter = pattern[at + 1];
-    if (std::isalpha(static_cast<unsigned char>(letter)) != 0 &&
-        std::string_view("bBdDsSwWfnrtvxu").find(letter) == std::string_view::npos) {
-      fail(ErrorKind::kUsage, "{} has the unknown escape \\{}; the syntax is ECMAScript's",
-           quote(pattern), letter);
+  // Returns whether any is a byte beyond ASCII.
+  bool check_escapes(const std::string& typed) {
+    bool spells_bytes = false;
+    for (size_t at = text_.find('\\'); at < text_.size(); at = text_.find('\\', at + 2)) {
+      const char letter = text_[at + 1];
+      if (std::isalpha(static_cast<unsigned char>(letter)) != 0 &&
+          std::string_view("bBdDsSwWfnrtvxu").find(letter) == std::string_view::npos) {
+        fail(ErrorKind::kUsage, "{} has the unknown escape \\{}; the syntax is ECMAScript's",
+             quote(typed), letter);
+      }
+      if (letter == 'v') text_.replace(at + 1, 1, "x0b");  // to PCRE2, \v is any line break
+      spells_bytes = spells_bytes || (letter == 'x' && text_[at + 2] >= '8');
     }
+    return spells_bytes;
   }
-  try {
-    return std::regex(pattern);
-  } catch (const std::regex_error& error) {
-    fail(ErrorKind::kUsage,
-         "{} is no regular expression ({}); the syntax is ECMAScript's, where .* is any text",
-         quote(pattern), error.what());
+
+  std::shared_ptr<pcre2_code> compile(uint32_t options) {
+    const std::string whole = "(*ANYCRLF)" + text_;  // what a dot does not match
+    size_t offset = 0;
+    return {pcre2_compile(units_of(whole), whole.size(), kEcmaScript | options, &error_, &offset,
+                          nullptr),
+            pcre2_code_free};
   }
-}
+
+  std::string text_;
+  int error_ = 0;
+  std::shared_ptr<pcre2_code> for_text_;
+  std::shared_ptr<pcre2_code> for_bytes_;
+};
 
 // A replacement is a row of these.
 struct Piece {
@@ -146,34 +148,46 @@ void append_to_name(std::string& name, std::string_view text) {
   name += text;
 }
 
-bool replace_all(const std::regex& regex, const std::vector<Piece>& pieces, std::string& name) {
-  Budget budget;
-  const Cursor end{name.data() + name.size(), &budget};
+bool replace_all(const pcre2_code* code, const std::vector<Piece>& pieces, std::string& name) {
+  const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create_from_pattern(code, nullptr),
+                                                pcre2_match_data_free);
+  const std::shared_ptr<pcre2_match_context> limits(pcre2_match_context_create(nullptr),
+                                                    pcre2_match_context_free);
+  if (!match || !limits) throw std::bad_alloc();
+  pcre2_set_match_limit(limits.get(), kMaxSteps / (name.size() + 1));
+  pcre2_set_heap_limit(limits.get(), kMaxHeapKibibytes);
+  const size_t* ends = pcre2_get_ovector_pointer(match.get());  // two for each group
+  const std::string_view old = name;
   std::string result;
   bool matched = false;
-  const char* copied = name.data();  // the end of the last match
-  std::match_results<Cursor> match;
-  auto flags = std::regex_constants::match_default;
-  for (Cursor from{copied, &budget}; std::regex_search(from, end, match, regex, flags);) {
-    const char* first = match[0].first.at;
-    from = match[0].second;
+  size_t copied = 0;  // the end of the last match
+  for (size_t from = 0;;) {
+    const int status =
+        pcre2_match(code, units_of(old), old.size(), from, 0, match.get(), limits.get());
+    if (status == PCRE2_ERROR_NOMATCH) break;
+    if (status < 0) {
+      fail(ErrorKind::kLimit,
+           "the regular expression is too costly for this name; use fewer nested groups and "
+           "repeats");
+    }
+    from = ends[1];
     // As in sed, an empty match does not count right after another: ".*" matches once.
-    if (!matched || from.at != copied) {
-      append_to_name(result, {copied, first});
+    if (!matched || from != copied) {
+      append_to_name(result, old.substr(copied, ends[0] - copied));
       for (const Piece& piece : pieces) {
         append_to_name(result, piece.text);
-        if (!piece.group || !match[*piece.group].matched) continue;
-        append_to_name(result, {match[*piece.group].first.at, match[*piece.group].second.at});
+        if (!piece.group || ends[2 * *piece.group] == PCRE2_UNSET) continue;
+        const size_t* group = &ends[2 * *piece.group];
+        append_to_name(result, old.substr(group[0], group[1] - group[0]));
       }
       matched = true;
-      copied = from.at;
+      copied = from;
     }
-    if (from.at == end.at) break;
-    if (from.at == first) from.at += std::max<size_t>(1, utf8_length({from.at, end.at}));
-    flags = std::regex_constants::match_prev_avail;
+    if (from == old.size()) break;
+    if (from == ends[0]) from += first_character(old.substr(from)).bytes.size();
   }
   if (!matched) return false;
-  append_to_name(result, {copied, end.at});
+  append_to_name(result, old.substr(copied));
   name = std::move(result);
   return true;
 }
@@ -181,10 +195,11 @@ bool replace_all(const std::regex& regex, const std::vector<Piece>& pieces, std:
 }  // namespace
 
 RenameRule regex_rule(const std::string& pattern, std::string_view text) {
-  std::regex regex = compile(pattern);
-  std::vector<Piece> pieces = parse_replacement(text, regex.mark_count());
+  Pattern regex(pattern);
+  std::vector<Piece> pieces = parse_replacement(text, regex.groups());
   return [regex = std::move(regex), pieces = std::move(pieces)](std::string& name) {
-    return replace_all(regex, pieces, name);
+    const pcre2_code* code = regex.code_for(name);
+    return code != nullptr && replace_all(code, pieces, name);
   };
 }
 

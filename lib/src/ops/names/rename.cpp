@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "core/utf8.h"
 
 namespace tensorctl {
 
@@ -24,8 +25,7 @@ std::string Renaming::renamed(std::string name, std::vector<bool>& matched) cons
     if (rules_[i](name)) matched[i] = true;
   }
   if (was_utf8 && !is_utf8(name)) {
-    fail(ErrorKind::kUsage,
-         "its new name {} is not UTF-8; rules match bytes, so spell out the whole character",
+    fail(ErrorKind::kUsage, "its new name {} is not UTF-8; match and write whole characters",
          quote(name));
   }
   return name;

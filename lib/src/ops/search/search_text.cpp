@@ -12,6 +12,7 @@
 #include "ops/search/marks.h"
 #include "ops/values/elements.h"
 #include "pipeline/spool.h"
+#include "tensorctl/json.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {
@@ -27,11 +28,14 @@ void append_integer(std::string& text, int64_t value) {
   text.append(digits.data(), digits.size());
 }
 
-// What starts a tensor's lines: an open JSON object, or its name, or nothing.
-std::string line_head(const Tensor& tensor, const TextStyle& style) {
-  if (!style.json) return style.names ? printable_cell(tensor.name) : "";
-  return fmt::format(R"({{"file":{},"name":{})", json_string(tensor.origin().file),
-                     json_string(tensor.name));
+JsonObject line_object(const Tensor& tensor) {
+  return JsonObject().text("file", tensor.origin().file).text("name", tensor.name);
+}
+
+// What starts a tensor's lines: a JSON object up to the value of `key`, or its name, or nothing.
+std::string line_head(const Tensor& tensor, const TextStyle& style, std::string_view key) {
+  if (style.json) return line_object(tensor).until_value_of(key);
+  return style.names ? printable_cell(tensor.name) : "";
 }
 
 void append_value(std::string& text, const ElementText& elements, const uint8_t* element,
@@ -45,12 +49,12 @@ class IndexLines {
       : shape_(tensor.shape),
         width_(tensor.dtype.row().width()),
         json_(style.json),
-        head_(line_head(tensor, style)) {
+        head_(line_head(tensor, style, "index")) {
     const bool has_index = !shape_.empty();
-    head_ += json_ ? R"(,"index":[)" : style.names && has_index ? "\t" : "";
+    head_ += json_ ? "[" : style.names && has_index ? "\t" : "";
     if (json_) after_index_ = "]";
     if (!style.values) return;
-    after_index_ += json_ ? R"(,"value":)" : style.names || has_index ? "\t" : "";
+    after_index_ += json_ ? JsonObject::next_key("value") : style.names || has_index ? "\t" : "";
     values_.emplace(tensor.dtype, element_count(shape_));
   }
 
@@ -132,8 +136,8 @@ void write_tuple(const Tensor& tensor, const NonzeroOptions& options, const Text
   scan(context, vectors, [&](size_t axis) {
     Job job{.payload = vectors[axis].payload, .unit = sizeof(int64_t)};
     job.begin = [&, axis] {
-      sink(line_head(tensor, style) +
-           (style.json ? fmt::format(R"(,"axis":{},"index":[)", axis) : ""));
+      const JsonObject head = line_object(tensor).number("axis", static_cast<int64_t>(axis));
+      sink(style.json ? head.until_value_of("index") + "[" : line_head(tensor, style, {}));
     };
     job.process = [&](const Block& block, Workspace&) -> Commit {
       std::string text;
@@ -191,9 +195,9 @@ void write_values(const Tensor& values, const Tensor* counts, const TextStyle& s
     }
   }
   const ElementText elements(values.dtype, count);
-  const std::string head = line_head(values, style) + (style.json    ? R"(,"value":)"
-                                                       : style.names ? "\t"
-                                                                     : "");
+  const std::string head =
+      line_head(values, style, "value") + (style.names && !style.json ? "\t" : "");
+  const std::string before_count = style.json ? JsonObject::next_key("count") : "\t";
   job.unit = width;
   job.max_block = kMostTextInBlock / (std::ssize(head) + kLongestValue) * width;
   job.process = [&](const Block& block, Workspace&) -> Commit {
@@ -201,7 +205,7 @@ void write_values(const Tensor& values, const Tensor* counts, const TextStyle& s
     for (int64_t at = 0; at < std::ssize(block.bytes); at += width) {
       append_value(text += head, elements, &block.bytes[at], style.json);
       if (counts != nullptr) {
-        text += style.json ? R"(,"count":)" : "\t";
+        text += before_count;
         append_integer(text, load<int64_t>(&repeats.bytes[(block.starts[0] + at) / width * 8]));
       }
       text += style.json ? "}\n" : "\n";
