@@ -6,6 +6,7 @@ option(TENSORCTL_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORCTL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORCTL_WERROR "Treat compiler warnings as errors" OFF)
 option(TENSORCTL_UNITY "Compile each folder as one file, for a quicker full build" ON)
+option(TENSORCTL_QUICK_START "Link most of the program's libraries statically" ON)
 set(TENSORCTL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=: address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -59,12 +59,12 @@ void occupy_standard_descriptors() {
 
 int run(int argc, const char* const* argv, Console& console) {
   const Invocation invocation = parse(argc, argv);
-  if (invocation.command == nullptr) {
+  if (!invocation.run) {
     console.print(invocation.text);
     return console.finish(kDone);
   }
-  console.configure(invocation.arguments);
-  return console.finish(invocation.command->run(invocation.arguments, console));
+  console.configure(invocation.general);
+  return console.finish(invocation.run(invocation.operands, console));
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ int main(int argc, char** argv) {
   try {
     return run(argc, argv, console);
   } catch (const tensorctl::Error& error) {
-    console.error(error.what());
+    console.error(error);
   } catch (const std::bad_alloc&) {
     console.error("out of memory; raise the limit, or lower --threads");
   } catch (const std::exception& error) {

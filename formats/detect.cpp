@@ -74,13 +74,13 @@ void check_is_headerless(const Source& source, std::string_view head, const Read
   if (options.offset.value_or(0) != 0) return;
   const bool size_is_given = shape && std::find(shape->begin(), shape->end(), -1) == shape->end();
   if (const std::string_view verdict = impostor_in(head); !verdict.empty() && !size_is_given) {
-    fail(ErrorKind::kBadInput, "{} (or, to take its bytes as they are, pass --in-format raw)",
-         verdict);
+    fail(ErrorKind::kBadInput,
+         "{} (or, to take its bytes as they are, pass `ReadOptions::format=raw`)", verdict);
   }
   if (looks_like_text(head)) {
     note(context,
-         "{}: this looks like text, but its bytes are read as a raw array; for the numbers that "
-         "it spells, pass --in-format csv or json",
+         "{}: this looks like text, but its bytes are read as a raw array; for the numbers that it "
+         "spells, pass `ReadOptions::format=csv` or json",
          source.name());
   }
 }
@@ -91,7 +91,7 @@ void refuse_impostor(std::string_view head) {
   if (head.find_first_not_of('\0') == head.npos) {
     fail(ErrorKind::kBadInput,
          "the input starts with nothing but zeros, as a download or copy that never finished does; "
-         "fetch it again (or, for a headerless array, give --in-dtype)");
+         "fetch it again (or, for a headerless array, give `ReadOptions::dtype`)");
   }
   if (const std::string_view verdict = impostor_in(head); !verdict.empty()) {
     fail(ErrorKind::kBadInput, "{}", verdict);
@@ -146,8 +146,8 @@ const Format& detect_format(Source& source, const ReadOptions& options, const Co
   refuse_impostor(head);
   if (by_name != nullptr) return *by_name;
   fail(ErrorKind::kBadInput,
-       "the format is not recognised; name it with --in-format, or describe a headerless array "
-       "with --in-dtype and --in-shape");
+       "the format is not recognised; name it with `ReadOptions::format`, or describe a headerless "
+       "array with `ReadOptions::dtype` and `ReadOptions::shape`");
 }
 
 const Format* detect_next_part(Source& source) {

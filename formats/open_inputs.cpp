@@ -79,7 +79,9 @@ Bundle merge(std::vector<Bundle> bundles) {
   std::unordered_set<std::string> flattened;
   for (Bundle& bundle : bundles) {
     for (MetadataEntry& entry : bundle.metadata) {
-      if (keys.insert(entry.key).second) whole.metadata.push_back(std::move(entry));
+      if (!keys.insert(entry.key).second) continue;
+      whole.metadata_types.insert(bundle.metadata_types.extract(entry.key));
+      whole.metadata.push_back(std::move(entry));
     }
     std::move(bundle.tensors.begin(), bundle.tensors.end(), std::back_inserter(whole.tensors));
     whole.declares_empty_metadata = whole.declares_empty_metadata || bundle.declares_empty_metadata;

@@ -38,20 +38,25 @@ const Format& format_named(std::string_view name) {
   fail(ErrorKind::kUsage, "unknown format {}; choose {}", quote(name), join_choices(names));
 }
 
+FormatSummary format_summary(const std::string& name) {
+  const Format& format = format_named(name);
+  const auto extensions = split(format.extensions, ' ');
+  return {.name = std::string(format.name),
+          .extensions = {extensions.begin(), extensions.end()},
+          .summary = std::string(format.summary),
+          .writable = format.write != nullptr,
+          .compresses = format.max_level > 0,
+          .many_tensors = format.many_tensors,
+          .keeps_layout = format.keeps_layout,
+          .keeps_device = format.keeps_device,
+          .keeps_metadata = format.keeps_metadata};
+}
+
 std::vector<FormatSummary> list_formats() {
   std::vector<FormatSummary> summaries;
-  for (const Format* format : kFormats) {
-    const auto extensions = split(format->extensions, ' ');
-    summaries.push_back({.name = std::string(format->name),
-                         .extensions = {extensions.begin(), extensions.end()},
-                         .summary = std::string(format->summary),
-                         .writable = format->write != nullptr,
-                         .compresses = format->max_level > 0,
-                         .many_tensors = format->many_tensors,
-                         .keeps_layout = format->keeps_layout,
-                         .keeps_device = format->keeps_device,
-                         .keeps_metadata = format->keeps_metadata});
-  }
+  summaries.reserve(kFormats.size());
+  for (const Format* format : kFormats)
+    summaries.push_back(format_summary(std::string(format->name)));
   return summaries;
 }
 

@@ -41,7 +41,7 @@ const Format& choose_format(const std::string& path, const WriteOptions& options
     fail(ErrorKind::kUnsupported, "{} can be read but not written; choose {}", format->name,
          join_choices(names));
   }
-  fail(ErrorKind::kUsage, "{}; pass --format with {}",
+  fail(ErrorKind::kUsage, "{}; pass `WriteOptions::format` with {}",
        lower_case(path).ends_with(".bin") ? "the extension .bin is ambiguous"
                                           : "the extension does not name a format",
        join_choices(names));
@@ -62,7 +62,8 @@ class Writer::State {
       format_ = model_ ? &kSafetensorsFormat : &choose_format(path_, options_);
       if (!options_.dry_run && !format_->is_text && Output::is_terminal(path_)) {
         fail(ErrorKind::kUsage,
-             "binary data is not written to a terminal; give -o FILE, or pipe it to a command");
+             "binary data is not written to a terminal; give `ModelOutput::path=FILE`, or pipe it "
+             "to a command");
       }
       check_compression();
       plan_sidecar();
@@ -77,19 +78,18 @@ class Writer::State {
     if (tensor.layout_is_incidental) return logical(tensor);
     if (writes_sidecar_) return tensor;
     if (format_ == &kRawFormat) {
-      throw Error(ErrorKind::kUsage,
-                  fmt::format("its layout is {0}, and bare raw cannot show whether that was kept; "
-                              "choose with 'repack --to {0}' or 'repack --to row-major', or add "
-                              "--sidecar",
-                              tensor.layout.tag()),
-                  tensor.origin().file, tensor.name);
+      throw error_with(ErrorKind::kUsage,
+                       say("its layout is {0}, and bare raw cannot show whether that was kept; "
+                           "choose with `repack_model(to)={0}` or `repack_model(to)=row-major`, or "
+                           "add `WriteOptions::sidecar`",
+                           tensor.layout.tag()),
+                       tensor.origin().file, tensor.name);
     }
     if (!std::exchange(noted_layout_, true)) {
-      note(
-          context_,
-          "{} records no layout, so tensors such as {} (stored as {}) are written as their logical "
-          "arrays; 'repack --to' writes a layout's physical form",
-          format_->name, quote(tensor.name), tensor.layout.tag());
+      note(context_,
+           "{} records no layout, so tensors such as {} (stored as {}) are written as their "
+           "logical arrays; `repack_model(to)` writes a layout's physical form",
+           format_->name, quote(tensor.name), tensor.layout.tag());
     }
     return logical(tensor);
   }
@@ -159,13 +159,14 @@ class Writer::State {
 
   void check_compression() const {
     if (options_.compress && format_->max_level == 0) {
-      fail(ErrorKind::kUsage, "{} has no compression; leave out -z, or write .tensor or .npz",
+      fail(ErrorKind::kUsage,
+           "{} has no compression; leave out `WriteOptions::compress`, or write .tensor or .npz",
            format_->name);
     }
     if (options_.compress && options_.level &&
         (*options_.level < 1 || *options_.level > format_->max_level)) {
-      fail(ErrorKind::kUsage, "--level is from 1 to {} for {}, not {}", format_->max_level,
-           format_->name, *options_.level);
+      fail(ErrorKind::kUsage, "`WriteOptions::level` is from 1 to {} for {}, not {}",
+           format_->max_level, format_->name, *options_.level);
     }
   }
 
@@ -173,14 +174,14 @@ class Writer::State {
     const bool is_bare =
         !part.bare_file.empty() && format_ == &kTorchFormat && part.tensors.size() == 1;
     if (options_.keeps_nesting && !is_bare) {
-      fail(
-          ErrorKind::kUnsupported,
-          "--nested keeps only a torch file of one bare tensor, and only as a torch file; leave it "
-          "out to write the tensors flat");
+      fail(ErrorKind::kUnsupported,
+           "`WriteOptions::keeps_nesting` keeps only a torch file of one bare tensor, and only as "
+           "a torch file; leave it out to write the tensors flat");
     }
     if (is_bare && !options_.keeps_nesting && is_same_file(part.bare_file, path_)) {
       note(context_,
-           "{} was one bare tensor, and is now a dict with the key {}; --nested keeps it bare",
+           "{} was one bare tensor, and is now a dict with the key {}; "
+           "`WriteOptions::keeps_nesting` keeps it bare",
            path_, quote(part.tensors[0].name));
     }
     for (const std::string& file : part.flattened_files) {
@@ -202,7 +203,8 @@ class Writer::State {
     const bool raw = format_ == &kRawFormat;
     const bool stream = Output::is_stream(path_);
     if (options_.sidecar && (!raw || stream)) {
-      fail(ErrorKind::kUsage, "--sidecar describes a raw file; give -o NAME.raw");
+      fail(ErrorKind::kUsage,
+           "`WriteOptions::sidecar` describes a raw file; give `ModelOutput::path=NAME.raw`");
     }
     const bool exists = !stream && has_sidecar(path_);
     writes_sidecar_ = raw && (options_.sidecar || exists);
@@ -214,13 +216,14 @@ class Writer::State {
     if (begun_ && !format_->appendable) {
       fail(ErrorKind::kUnsupported,
            "the input has another part, but {} output is already begun and cannot grow; write "
-           ".tensor, choose with --tensor, or save the input as a plain file and convert that",
+           ".tensor, choose with `ModelSource::include`, or save the input as a plain file and "
+           "convert that",
            format_->name);
     }
     if (!format_->many_tensors && part.tensors.size() != 1) {
       fail(ErrorKind::kUnsupported,
-           "{} holds exactly one tensor, but there are {}; choose one with --tensor, or write "
-           ".tensor or .safetensors",
+           "{} holds exactly one tensor, but there are {}; choose one with `ModelSource::include`, "
+           "or write .tensor or .safetensors",
            format_->name, part.tensors.size());
     }
     check_tensor_count(written_ + part.tensors.size());
@@ -262,11 +265,11 @@ class Writer::State {
              to_string(tensor.shape), tensor.nbytes(), size);
       }
       if (format_->holds != nullptr && !format_->holds(tensor.dtype)) {
-        fail(ErrorKind::kUnsupported,
-             "{} has no dtype {}; {}relabel its bytes with 'tensorctl view --dtype', or write "
-             ".tensor",
-             format_->name, tensor.dtype.name(),
-             tensor.dtype.has_values() ? "cast it with --dtype, " : "");
+        throw error_with(
+            ErrorKind::kUnsupported,
+            say("{} has no dtype {}; ", format_->name, tensor.dtype.name()) +
+                (tensor.dtype.has_values() ? say("cast it with `ModelCast::to`, ") : Message{}) +
+                say("relabel its bytes with `view(dtype)`, or write .tensor"));
       }
       parse_device(to_string(tensor.device));  // as a reader would
       if (format_->check != nullptr) format_->check(tensor);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = re.compile(r'^\s*#\s*(?:include|define HWY_TARGET_INCLUDE)\s*([<"])([^>"]+)[>"]')
-SEARCHED = ["lib/include", "lib/src", "formats"]
+SEARCHED = ["lib/include", "lib/src", "formats", "cmd"]
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,28 @@ class Room:
 
 
 SYSTEM = r"(sys/\w+|dirent|fcntl|poll|sched|unistd)\.h"
+BELOW_OPS = "public core pipeline kernels"
+OPS = f"{BELOW_OPS} gather values search measure names"
+READING = f"{BELOW_OPS} store gather values"
+# The first that holds a file is its room.
 ROOMS = {
     "public": Room("lib/include", "", ""),
-    "core": Room("lib/src/core", "public", "fmt/.* nlohmann/.*"),
-    "io": Room("lib/src/io", "public core", rf"fmt/.* zlib.h libdeflate.h sanitizer/.* {SYSTEM}"),
-    "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
-    "ops": Room("lib/src/ops", "public core io kernels", "fmt/.* fnmatch.h"),
-    "model": Room("lib/src/model", "public core io kernels ops", "fmt/.*"),
-    "show": Room("lib/src/show", "public core io kernels ops", "fmt/.* png.h"),
-    "formats": Room(
-        "formats", "public core io kernels ops", "fmt/.* protozero/.* zlib.h zstd.*"
+    "core": Room("lib/src/core", "public", "fmt/.* nlohmann/.* utf8proc.h"),
+    "os": Room("lib/src/os", "public core", f"fmt/.* {SYSTEM}"),
+    "pipeline": Room(
+        "lib/src/pipeline", "public core os", "fmt/.* zlib.h libdeflate.h sanitizer/.*"
     ),
+    "store": Room("lib/src/store", "public core os pipeline", "fmt/.*"),
+    "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
+    "gather": Room("lib/src/ops/gather", BELOW_OPS, "fmt/.*"),
+    "values": Room("lib/src/ops/values", f"{BELOW_OPS} gather", "fmt/.*"),
+    "search": Room("lib/src/ops/search", f"{BELOW_OPS} gather values", "fmt/.*"),
+    "measure": Room("lib/src/ops/measure", f"{BELOW_OPS} gather values", "fmt/.*"),
+    "names": Room("lib/src/ops/names", "public core", "fmt/.* fnmatch.h pcre2.h"),
+    "model": Room("lib/src/model", f"{OPS} store", "fmt/.*"),
+    "show": Room("lib/src/show", f"{OPS} os", "fmt/.* png.h"),
+    "outputs": Room("formats/outputs", f"{READING} os formats", "fmt/.*"),
+    "formats": Room("formats", READING, "fmt/.* iconv.h protozero/.* zlib.h zstd.*"),
     "cmd": Room("cmd", "public", f"fmt/.* CLI/.* {SYSTEM}"),
 }
 

@@ -6,7 +6,7 @@ add_compile_options(-O0)
 file(GLOB builders CONFIGURE_DEPENDS builders/*.cpp)
 add_library(test_builders STATIC ${builders})
 target_include_directories(test_builders PUBLIC .)
-target_link_libraries(test_builders PUBLIC tensorctl::tensorctl fmt::fmt ZLIB::ZLIB)
+target_link_libraries(test_builders PUBLIC tensorctl::tensorctl fmt::fmt-header-only ZLIB::ZLIB)
 tensorctl_compile(test_builders)
 
 string(COMPARE NOTEQUAL "${TENSORCTL_SANITIZE}" "" sanitized)
@@ -57,6 +57,11 @@ add_dependencies(cli_tests tensorctl_cli fault_injector)
 # The longest start first, so that no core waits for them at the end.
 set_tests_properties(cli/limits_test cli/faults_test PROPERTIES COST 1000)
 
+add_executable(release_program release/program.cpp)
+target_link_libraries(release_program PRIVATE tensorctl::tensorctl)
+tensorctl_compile(release_program)
+add_test(NAME release/program COMMAND release_program)
+
 # oneDNN is a reference for the interop tests and a benchmark, and no dependency of the product.
 find_library(DNNL_LIBRARY dnnl)
 if(DNNL_LIBRARY)
@@ -67,6 +72,6 @@ if(DNNL_LIBRARY)
   add_executable(kernel_bench EXCLUDE_FROM_ALL bench/kernels.cpp)
   target_include_directories(kernel_bench PRIVATE . ../lib/src)
   target_compile_options(kernel_bench PRIVATE -O2)
-  target_link_libraries(kernel_bench PRIVATE tensorctl::tensorctl fmt::fmt ${DNNL_LIBRARY})
+  target_link_libraries(kernel_bench PRIVATE tensorctl::tensorctl fmt::fmt-header-only ${DNNL_LIBRARY})
   tensorctl_compile(kernel_bench)
 endif()

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "commands/registry.h"
-#include "inputs.h"
+#include "options/input_options.h"
+#include "options/vocabulary.h"
 #include "report/report.h"
 #include "tensorctl/measure.h"
 #include "tensorctl/text.h"
@@ -13,23 +15,28 @@
 namespace tensorctl::cmd {
 namespace {
 
+struct CheckArgs {
+  bool allow_nonfinite = false;
+  bool json = false;
+  InputArgs input;
+};
+
 class Checker {
  public:
-  Checker(const Arguments& arguments, Console& console)
-      : arguments_(arguments), console_(console), json_(arguments.has("--json")) {}
+  Checker(const CheckArgs& args, const Operands& named, Console& console)
+      : args_(args), named_(named), console_(console) {}
 
   // What stops an input from opening is a fault in it, unless the user is to blame.
   void on_open_error(const Error& error) {
-    const std::vector<std::string>& named = arguments_.operands;
     const bool cannot_open = error.kind() == ErrorKind::kIo &&
-                             std::find(named.begin(), named.end(), error.file()) != named.end() &&
+                             std::ranges::find(named_, error.file()) != named_.end() &&
                              error.file() != "-" && access(error.file().c_str(), R_OK) != 0;
     if (!cannot_open && error.kind() != ErrorKind::kUsage) return report(error, "file");
-    console_.error(error.what());
+    console_.error(error);
     troubled_ = true;
   }
 
-  void check(const Part& part) {
+  void check(const ModelPart& part) {
     const std::vector<Tensor>& tensors = part.bundle.tensors;
     if (!part.file->promised.empty()) find_repeats(part);
     const auto on_result = [&](size_t i, const Soundness& result) {
@@ -42,11 +49,11 @@ class Checker {
   }
 
   int conclude(size_t files) {
-    if (undecoded_ > 0 && !arguments_.has("--allow-nonfinite")) {
+    if (undecoded_ > 0 && !args_.allow_nonfinite) {
       console_.note("the values of " + counted(undecoded_, "tensor") +
                     " were not checked, because their dtype cannot be decoded");
     }
-    if (!json_ && (faults_ > 0 || !troubled_)) {
+    if (!args_.json && (faults_ > 0 || !troubled_)) {
       console_.print(fmt::format("{}: read {} ({}) from {}\n",
                                  faults_ == 0 ? "ok" : counted(faults_, "fault"),
                                  counted(tensors_, "tensor"), human_bytes(bytes_),
@@ -57,7 +64,7 @@ class Checker {
 
  private:
   // Whichever copy a loader takes, the other was meant to be something else.
-  void find_repeats(const Part& shard) {
+  void find_repeats(const ModelPart& shard) {
     for (const Tensor& tensor : shard.bundle.tensors) {
       const auto [first, is_new] = homes_.try_emplace({shard.operand, tensor.name}, shard.file);
       if (is_new) continue;
@@ -71,7 +78,7 @@ class Checker {
 
   void report_values(const Tensor& tensor, const Soundness& result) {
     undecoded_ += result.has_values ? 0 : 1;
-    if (result.nan.count + result.inf.count == 0 || arguments_.has("--allow-nonfinite")) return;
+    if (result.nan.count + result.inf.count == 0 || args_.allow_nonfinite) return;
     if (result.nan.count == 0 && is_bookkeeping(tensor)) {
       return console_.note(printable(fmt::format(
           "{}: '{}' is infinite, which is usual for a trainer's record of its best score",
@@ -94,20 +101,21 @@ class Checker {
            "nonfinite", details);
   }
 
-  void report(const Error& error, std::string_view kind, const JsonObject& details = {}) {
+  void report(const Error& fault, std::string_view kind, const JsonObject& details = {}) {
+    const Error error = in_flags(fault);
     // A pipe that ends early fails each tensor after that point in the same words.
     if (std::exchange(last_, error.what()) == error.what()) return;
     ++faults_;
-    if (!json_) return console_.print(last_ + "\n");
+    if (!args_.json) return console_.print(last_ + "\n");
     JsonObject object;
     object.text("file", error.file());
     error.tensor() ? object.text("name", *error.tensor()) : object.json("name", "null");
     console_.print(object.text("fault", kind).text("message", error.cause()).add(details).line());
   }
 
-  const Arguments& arguments_;
+  const CheckArgs& args_;
+  const Operands& named_;
   Console& console_;
-  bool json_;
   bool troubled_ = false;
   std::string last_;
   std::map<std::pair<size_t, std::string>, const InputFile*> homes_;  // by operand and name
@@ -117,30 +125,30 @@ class Checker {
   std::int64_t undecoded_ = 0;
 };
 
-int run_check(const Arguments& arguments, Console& console) {
-  Checker checker(arguments, console);
-  Inputs inputs(
-      arguments, console,
-      {.carry_on = true, .values = true, .audits = true, .on_error = [&](const Error& error) {
-         checker.on_open_error(error);
-       }});
-  inputs.for_each_batch([&](Batch& batch) {
-    for (const Part& part : batch) checker.check(part);
+int run_check(const CheckArgs& args, const Operands& operands, Console& console) {
+  Checker checker(args, operands, console);
+  const auto on_error = [&](const Error& error) { checker.on_open_error(error); };
+  ModelReader inputs(source_of(args.input, operands),
+                     {.on_error = on_error, .values = true, .audits = true}, console.context());
+  inputs.for_each_batch([&](ModelBatch& batch) {
+    for (const ModelPart& part : batch) checker.check(part);
   });
-  return checker.conclude(inputs.count());
+  return checker.conclude(inputs.file_count());
 }
 
 }  // namespace
 
 Command check_command() {
-  return {"check",
-          "Read everything, and report every fault",
+  const auto args = std::make_shared<CheckArgs>();
+  return {"Read everything, and report every fault",
           kInputHelp,
-          {{"Report", {{"--allow-nonfinite", "", "NaN and infinity are no faults"}, json_option()}},
-           input_options()},
+          {{"Report",
+            {flag("--allow-nonfinite", "NaN and infinity are no faults", args->allow_nonfinite),
+             json_option(args->json)}},
+           input_options(args->input)},
           {"tensorctl check model.safetensors && echo deploy",
            "tensorctl check x.npy model.safetensors --allow-nonfinite"},
-          run_check};
+          runner(args, run_check)};
 }
 
 }  // namespace tensorctl::cmd

@@ -1,52 +1,40 @@
 #include "commands/registry.h"
-#include "options/casting.h"
-#include "options/editing.h"
-#include "options/model_options.h"
-#include "options/outputs.h"
+#include "options/change_options.h"
+#include "options/input_options.h"
+#include "options/output_options.h"
+#include "report/console.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-int run_convert(const Arguments& arguments, Console& console) {
-  Casting casting(arguments);
-  Editing editing(arguments, console);
-  std::optional<ModelFolderOptions> model_folder = model_folder_options(arguments);
-  std::optional<Device> device;
-  if (const auto text = arguments.value("--device")) device = parse_device(*text);
-  Inputs inputs(arguments, console,
-                {.finds_quantization = arguments.has("--dtype"), .notes_layout = true});
-  if (model_folder) model_folder->sources = inputs.paths();
-  const auto convert = [&](Batch& batch) {
-    for (Part& part : batch) {
-      for (Tensor& tensor : part.bundle.tensors) {
-        tensor = part.writer->arranged(tensor);
-        if (device) tensor.device = *device;
-      }
-    }
-    casting.apply(batch, inputs);
-  };
-  const auto label = [&](Part& part, const std::string& output) { editing.apply(part, output); };
-  write_outputs(arguments, console, inputs, {convert, [&] { casting.require_effect(); }, label},
-                model_folder);
-  editing.write_notes();
-  casting.write_notes(console);
+struct ConvertArgs {
+  ModelConversion conversion;
+  OutputArgs output;
+  ModelFolderOptions model_folder;
+  InputArgs input;
+};
+
+int run_convert(const ConvertArgs& args, const Operands& operands, Console& console) {
+  ModelOutput output = output_of(args.output, console);
+  output.write.model_folder = model_folder_at(output.path, args.model_folder);
+  convert_model(source_of(args.input, operands), args.conversion, output, console.context());
   return kDone;
 }
 
 }  // namespace
 
 Command convert_command() {
+  const auto args = std::make_shared<ConvertArgs>();
   return {
-      "convert",
       "Change the format, dtype, names or shards; merge files",
       kInputHelp,
-      {{"Labels", {{"--device", "DEVICE", "Label the tensors with it: cpu, cuda:1 ..."}}},
-       editing_options(),
-       cast_options(),
-       output_options(),
-       {"Output", {{"--nested", "", "Keep a .pt of one bare tensor bare"}}},
-       model_options(),
-       input_options()},
+      {label_options(args->conversion),
+       cast_options(args->conversion.cast),
+       output_options(args->output),
+       {"Output",
+        {flag("--nested", "Keep a .pt of one bare tensor bare", args->output.write.keeps_nesting)}},
+       model_folder_options(args->model_folder),
+       input_options(args->input)},
       {"tensorctl convert model.safetensors --dtype bf16 -o model-bf16.safetensors",
        "tensorctl convert model.safetensors -t fc.weight -o fc.npy",
        "tensorctl convert x.npy --dtype e4m3fn --overflow saturate -o x-fp8.tensor",
@@ -54,7 +42,7 @@ Command convert_command() {
        R"(tensorctl convert model.safetensors --rename '^fc\.=head.' -o renamed.safetensors)",
        "tensorctl convert model.safetensors x.npy --set-metadata step=100 -o merged.safetensors",
        "tensorctl convert model.safetensors --max-shard-size 1KB -o sharded/"},
-      run_convert};
+      runner(args, run_convert)};
 }
 
 }  // namespace tensorctl::cmd

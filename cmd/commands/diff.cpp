@@ -1,17 +1,25 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
-
 #include <cmath>
 
 #include "commands/registry.h"
-#include "pairing.h"
+#include "options/input_options.h"
 #include "report/report.h"
 #include "tensorctl/measure.h"
+#include "tensorctl/pairing.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
+
+struct DiffArgs {
+  Tolerance tolerance;
+  bool all = false;
+  bool json = false;
+  InputArgs input;
+};
 
 // The first four are those of Difference::Verdict.
 enum class Status { kEqual, kClose, kDiffers, kShape, kOnlyA, kOnlyB };
@@ -19,7 +27,7 @@ constexpr std::array<std::string_view, 6> kStatusNames = {"equal", "close",  "di
                                                           "shape", "only_a", "only_b"};
 
 struct DiffRow {
-  const Pair* pair;
+  const TensorPair* pair;
   Status status;
   Difference difference;
 
@@ -28,24 +36,23 @@ struct DiffRow {
   bool fails() const { return status >= Status::kDiffers; }
 };
 
-double tolerance_of(const Arguments& arguments, const std::string& key) {
-  const std::string text = arguments.value(key).value_or("0");
-  const double value = parse_number<double>(text).value_or(-1);
-  if (!std::isfinite(value) || value < 0) {
+Option tolerance_option(const std::string& key, std::string help, double& target) {
+  return parsed_option(key, "NUMBER", std::move(help), target, [key](const std::string& text) {
+    const double value = parse_number<double>(text).value_or(-1);
+    if (std::isfinite(value) && value >= 0) return value;
     fail_usage(
         fmt::format("{} takes a number that is not negative, such as 1e-3, not '{}'", key, text));
-  }
-  return value;
+  });
 }
 
 // A pair that cannot be read is reported as an error, and has no row.
-std::vector<DiffRow> compare_pairs(const std::vector<Pair>& pairs, const Tolerance& tolerance,
+std::vector<DiffRow> compare_pairs(const std::vector<TensorPair>& pairs, const Tolerance& tolerance,
                                    Console& console) {
   std::vector<Tensor> actual;
   std::vector<Tensor> expected;
-  std::vector<const Pair*> compared;
+  std::vector<const TensorPair*> compared;
   std::vector<DiffRow> rows;
-  for (const Pair& pair : pairs) {
+  for (const TensorPair& pair : pairs) {
     if (!pair.actual || !pair.expected) {
       rows.push_back({&pair, pair.actual ? Status::kOnlyA : Status::kOnlyB});
       continue;
@@ -57,7 +64,7 @@ std::vector<DiffRow> compare_pairs(const std::vector<Pair>& pairs, const Toleran
   const auto on_result = [&](size_t i, const Difference& difference) {
     rows.push_back({compared[i], static_cast<Status>(difference.verdict), difference});
   };
-  const auto on_error = [&](size_t, const Error& error) { console.error(error.what()); };
+  const auto on_error = [&](size_t, const Error& error) { console.error(error); };
   compare(actual, expected, tolerance, {on_result, on_error}, console.context());
   std::sort(rows.begin(), rows.end(),
             [](const DiffRow& a, const DiffRow& b) { return a.pair < b.pair; });
@@ -86,7 +93,7 @@ std::string json_line(const DiffRow& row) {
   return object.line();
 }
 
-std::string dtypes_of(const Pair& pair) {
+std::string dtypes_of(const TensorPair& pair) {
   const std::string a = pair.actual ? pair.actual->dtype.name() : "-";
   const std::string b = pair.expected ? pair.expected->dtype.name() : "-";
   return a == b ? a : a + " / " + b;
@@ -146,21 +153,21 @@ void print_summary(const std::vector<DiffRow>& rows, size_t pairs, Console& cons
   console.print(line + "\n");
 }
 
-int run_diff(const Arguments& arguments, Console& console) {
-  const Tolerance tolerance{tolerance_of(arguments, "--atol"), tolerance_of(arguments, "--rtol")};
-  const std::vector<Pair> pairs = load_pairs(arguments, console);
-  const std::vector<DiffRow> rows = compare_pairs(pairs, tolerance, console);
+int run_diff(const DiffArgs& args, const Operands& operands, Console& console) {
+  const std::vector<TensorPair> pairs =
+      load_pairs(source_with(args.input, operands), console.context());
+  const std::vector<DiffRow> rows = compare_pairs(pairs, args.tolerance, console);
   const auto found =
       std::find_if(rows.begin(), rows.end(), [](const DiffRow& r) { return r.fails(); });
   const DiffRow* first = found != rows.end() ? &*found : nullptr;
-  if (arguments.has("--json")) {
+  if (args.json) {
     for (const DiffRow& row : rows) console.print(json_line(row));
   } else {
-    print_table(rows, first, arguments.has("--all"), console);
+    print_table(rows, first, args.all, console);
     if (first != nullptr) {
-      console.print(printable(fmt::format("first: {} {}", first->pair->name(),
-                                          explain(*first, arguments.operands))) +
-                    "\n");
+      console.print(
+          printable(fmt::format("first: {} {}", first->pair->name(), explain(*first, operands))) +
+          "\n");
     }
     print_summary(rows, pairs.size(), console);
   }
@@ -170,23 +177,21 @@ int run_diff(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command diff_command() {
-  OptionGroup input = input_options();
-  std::erase_if(input.options, [](const Option& option) {
-    return option.names == "--files-from" || option.names == "-0,--null";
-  });
-  return {"diff",
-          "Compare values across formats, dtypes and layouts",
-          "ACTUAL and EXPECTED, each a file, a folder, PATH::GLOB or -",
-          {{"Comparison",
-            {{"--atol", "NUMBER", "Pass where |a-b| <= atol + rtol*|b| (default: 0)"},
-             {"--rtol", "NUMBER", "The relative part of that (default: 0)"},
-             {"--all", "", "Also list the tensors that are equal"},
-             json_option()}},
-           input},
-          {"tensorctl repack x.npy --to nChw8c | tensorctl diff - x.npy",
-           "tensorctl convert model.safetensors --dtype bf16 | tensorctl diff - model.safetensors "
-           "--rtol 4e-3"},
-          run_diff};
+  const auto args = std::make_shared<DiffArgs>();
+  return {
+      "Compare values across formats, dtypes and layouts",
+      "ACTUAL and EXPECTED, each a file, a folder, PATH::GLOB or -",
+      {{"Comparison",
+        {tolerance_option("--atol", "Pass where |a-b| <= atol + rtol*|b| (default: 0)",
+                          args->tolerance.atol),
+         tolerance_option("--rtol", "The relative part of that (default: 0)", args->tolerance.rtol),
+         flag("--all", "Also list the tensors that are equal", args->all),
+         json_option(args->json)}},
+       input_options(args->input, false)},
+      {"tensorctl repack x.npy --to nChw8c | tensorctl diff - x.npy",
+       "tensorctl convert model.safetensors --dtype bf16 | tensorctl diff - model.safetensors "
+       "--rtol 4e-3"},
+      runner(args, run_diff)};
 }
 
 }  // namespace tensorctl::cmd

@@ -26,11 +26,11 @@ std::string json_line(const DTypeSummary& summary) {
   return object.line();
 }
 
-int run_dtypes(const Arguments& arguments, Console& console) {
+int run_dtypes(const bool& json, const Operands&, Console& console) {
   Table table({"name", "kind", ">bits", ">highest", "special", "also"});
   for (const DTypeSummary& summary : list_dtypes()) {
     const DType& dtype = summary.dtype;
-    if (arguments.has("--json")) console.print(json_line(summary));
+    if (json) console.print(json_line(summary));
     table.add({dtype.name(), std::string(to_string(dtype.kind())),
                std::to_string(dtype.bits()) +
                    (dtype.block() > 1 ? fmt::format("/{}", dtype.block()) : ""),
@@ -40,19 +40,19 @@ int run_dtypes(const Arguments& arguments, Console& console) {
                                     : "",
                fmt::format("{}", fmt::join(summary.aliases, " "))});
   }
-  if (!arguments.has("--json")) table.print(console);
+  if (!json) table.print(console);
   return kDone;
 }
 
 }  // namespace
 
 Command dtypes_command() {
-  return {"dtypes",
-          "List the dtypes",
+  const auto json = std::make_shared<bool>();
+  return {"List the dtypes",
           "",
-          {{"Report", {json_option()}}},
+          {{"Report", {json_option(*json)}}},
           {"tensorctl dtypes", "tensorctl dtypes --json"},
-          run_dtypes};
+          runner(json, run_dtypes)};
 }
 
 }  // namespace tensorctl::cmd

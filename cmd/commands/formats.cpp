@@ -22,10 +22,10 @@ std::string json_line(const FormatSummary& format) {
       .line();
 }
 
-int run_formats(const Arguments& arguments, Console& console) {
+int run_formats(const bool& json, const Operands&, Console& console) {
   Table table({"name", "extensions", "writes", "keeps", "what"});
   for (const FormatSummary& format : list_formats()) {
-    if (arguments.has("--json")) console.print(json_line(format));
+    if (json) console.print(json_line(format));
     std::vector<std::string_view> kept;
     if (format.many_tensors) kept.emplace_back("names");
     if (format.keeps_layout) kept.emplace_back("layout");
@@ -36,19 +36,19 @@ int run_formats(const Arguments& arguments, Console& console) {
                writes + (format.compresses ? ", -z" : ""), fmt::format("{}", fmt::join(kept, " ")),
                format.summary});
   }
-  if (!arguments.has("--json")) table.print(console);
+  if (!json) table.print(console);
   return kDone;
 }
 
 }  // namespace
 
 Command formats_command() {
-  return {"formats",
-          "List the file formats",
+  const auto json = std::make_shared<bool>();
+  return {"List the file formats",
           "",
-          {{"Report", {json_option()}}},
+          {{"Report", {json_option(*json)}}},
           {"tensorctl formats", "tensorctl formats --json"},
-          run_formats};
+          runner(json, run_formats)};
 }
 
 }  // namespace tensorctl::cmd

@@ -4,13 +4,48 @@
 #include <unordered_set>
 
 #include "commands/registry.h"
-#include "grouping.h"
-#include "options/outputs.h"
+#include "options/input_options.h"
+#include "options/output_options.h"
 #include "report/report.h"
+#include "tensorctl/grouping.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
+
+using Members = Grouping::Members;
+
+struct GroupArgs {
+  std::vector<GroupKey> keys = {GroupKey::kDevice, GroupKey::kDType};
+  std::vector<std::string> companions;
+  std::vector<std::string> only;
+  bool json = false;
+  bool paths = false;
+  OutputArgs output;
+  InputArgs input;
+};
+
+// In the order of GroupKey.
+std::vector<std::string> key_names() { return {"device", "dtype", "layout", "shape", "file"}; }
+
+std::string name_of(GroupKey key) { return key_names().at(static_cast<size_t>(key)); }
+
+Option keys_option(std::vector<GroupKey>& keys) {
+  const auto store = [&keys](const std::string& text) {
+    keys.clear();
+    for (const std::string& name : split_commas(text)) {
+      const auto key = static_cast<GroupKey>(choose("--by", name, key_names()));
+      if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+    }
+  };
+  return {"--by", "KEYS", "Any of device,dtype,layout,shape,file", store, false, key_names()};
+}
+
+std::int64_t bytes_in(const Grouping& grouping, const Members& members) {
+  std::int64_t bytes = 0;
+  for (const size_t i : members) bytes = saturating_add(bytes, grouping.tensors[i].nbytes());
+  return bytes;
+}
 
 std::string identity(const Tensor& tensor) {
   return identify(tensor.origin().file, tensor.name).str();
@@ -20,11 +55,11 @@ void print_json(const Grouping& grouping, Console& console) {
   for (const Members& members : grouping.groups) {
     JsonObject object;
     for (const GroupKey key : grouping.keys) {
-      const std::string value = value_of(grouping.tensors[members[0]], key);
+      const std::string value = group_value(grouping.tensors[members[0]], key);
       key == GroupKey::kShape ? object.json(name_of(key), value) : object.text(name_of(key), value);
     }
     object.number("count", std::ssize(members))
-        .number("nbytes", grouping.bytes_of(members))
+        .number("nbytes", bytes_in(grouping, members))
         .json("indices", json_list(members, [](size_t i) { return std::to_string(i); }))
         .json("tensors",
               json_list(members, [&](size_t i) { return identity(grouping.tensors[i]); }));
@@ -50,16 +85,16 @@ void print_groups(const Grouping& grouping, Console& console) {
   std::int64_t total = 0;
   std::int64_t count = 0;
   for (const Members& members : grouping.groups) {
-    total = saturating_add(total, grouping.bytes_of(members));
+    total = saturating_add(total, bytes_in(grouping, members));
     count += std::ssize(members);
   }
   for (const Members& members : grouping.groups) {
     std::vector<std::string> cells;
     cells.reserve(titles.size());
     for (const GroupKey key : grouping.keys) {
-      cells.push_back(value_of(grouping.tensors[members[0]], key));
+      cells.push_back(group_value(grouping.tensors[members[0]], key));
     }
-    const std::int64_t bytes = grouping.bytes_of(members);
+    const std::int64_t bytes = bytes_in(grouping, members);
     const double share = total == 0 ? 0 : static_cast<double>(bytes) / static_cast<double>(total);
     cells.insert(cells.end(), {std::to_string(members.size()), human_bytes(bytes),
                                fmt::format("{:.1f}%", 100 * share)});
@@ -89,84 +124,65 @@ void print_paths(const Grouping& grouping, bool nul, Console& console) {
   }
 }
 
-// Returns whether every companion suits its leader.
-bool check_companions(const Grouping& grouping, Console& console) {
-  bool all_suit = true;
-  for (const TensorList& list : grouping.companions) {
-    for (size_t i = 0; i < list.size(); ++i) {
-      const Tensor& leader = grouping.tensors[i];
-      if (!list[i] || may_accompany(leader, *list[i])) continue;
-      all_suit = false;
-      const std::string cause =
-          fmt::format("it is {} on {}, but '{}' of {} (index {}) is {} on {}; move it, or cast it",
-                      list[i]->dtype.name(), to_string(list[i]->device), leader.name,
-                      leader.origin().file, i, leader.dtype.name(), to_string(leader.device));
-      console.finding(
-          Error(ErrorKind::kUsage, cause, list[i]->origin().file, list[i]->name).what());
-    }
-  }
-  return all_suit;
-}
-
-int run_group(const Arguments& arguments, Console& console) {
-  arguments.forbid_with("--paths", {"--json"});
-  const std::optional<std::string> folder = output_folder(arguments);
-  if (!folder && wants_tensors(arguments)) {
+int run_group(const GroupArgs& args, const Operands& operands, Console& console) {
+  const ModelOutput output = output_of(args.output, console);
+  const std::optional<std::string>& folder = output.folder;
+  if (!folder && args.output.wants_tensors()) {
     fail_usage("group writes tensors only with --out-dir; give that too");
   }
-  Grouping grouping{.keys = parse_keys(arguments.value("--by").value_or("device,dtype"))};
   // Files that lacked an unreadable input's tensors would look whole.
-  Inputs inputs(arguments, console, {.carry_on = !folder, .headers_only = !folder});
-  Batch parts = read_all(inputs);
+  ModelReader inputs(
+      source_of(args.input, operands),
+      {.on_error = folder ? nullptr : console.carrying_on(), .headers_only = !folder},
+      console.context());
+  ModelBatch parts = inputs.read_all();
   if (parts.empty()) return kTrouble;
-  std::vector<Bundle> rests;
-  for (Part& part : parts) {
-    for (Tensor& tensor : std::exchange(part.bundle.tensors, {})) {
-      grouping.tensors.push_back(std::move(tensor));
-    }
-    if (folder) rests.push_back(std::move(part.bundle));
+  Grouping grouping = group_model(std::move(parts), args.keys);
+  const ReadOptions options{.expand = args.input.source.read.expand, .headers_only = !folder};
+  for (const std::string& list : args.companions) {
+    add_companions(grouping, load_side_input(list, options, console.context()));
   }
-  grouping.rest = merge(std::move(rests));
-  const ReadOptions options{.expand = arguments.has("--expand"), .headers_only = !folder};
-  for (const std::string& list : arguments.values("--with")) {
-    grouping.companions.push_back(
-        match_companions(grouping.tensors, load_side_input(list, console, options)));
+  keep_groups(grouping, args.only);
+  const std::vector<Error> faults = companion_faults(grouping);
+  for (const Error& fault : faults) console.finding(fault.what());
+  if (folder && faults.empty()) {
+    const std::string& format = output.write.format;
+    write_files(group_files(grouping, *folder, format.empty() ? "tensor" : format), output,
+                console.context());
   }
-  grouping.groups = group_by(grouping.tensors, grouping.keys);
-  if (const auto only = arguments.value("--only")) keep_only(grouping, *only);
-  const bool all_suit = check_companions(grouping, console);
-  if (folder && all_suit) {
-    const WriteOptions writing = write_options(arguments);
-    write_files(files_for(grouping, *folder, writing.format.empty() ? "tensor" : writing.format),
-                writing, console);
-  }
-  if (arguments.has("--paths")) {
-    print_paths(grouping, arguments.has("--null"), console);
+  if (args.paths) {
+    print_paths(grouping, args.input.null_separated, console);
   } else {
-    (arguments.has("--json") ? print_json : print_groups)(grouping, console);
+    (args.json ? print_json : print_groups)(grouping, console);
   }
-  return all_suit ? kDone : kAnswerIsNo;
+  return faults.empty() ? kDone : kAnswerIsNo;
 }
 
 }  // namespace
 
 Command group_command() {
-  return {"group",
-          "Group the tensors by device and dtype",
-          kInputHelp,
-          {{"Grouping",
-            {{"--by", "KEYS", "Any of device,dtype,layout,shape,file", false, key_names()},
-             {"--with", "PATH", "Split this list alike; PATH::GLOB goes by position", true},
-             {"--only", "VALUES", "Keep only such groups: cuda:0,float16"}}},
-           {"Report", {json_option(), {"--paths", "", "Print the members' files, for xargs"}}},
-           {"Output", {{"--out-dir", "DIR", "Write one file for each group"}}},
-           writing_options(),
-           input_options()},
-          {"tensorctl group model.safetensors x.npy",
-           "tensorctl group model.safetensors --by dtype,shape --json",
-           "tensorctl group *.npy *.safetensors --paths --only cpu,int64 -0 | xargs -0 ls -l",
-           "tensorctl group model.safetensors --out-dir groups"},
-          run_group};
+  const auto args = std::make_shared<GroupArgs>();
+  return {
+      "Group the tensors by device and dtype",
+      kInputHelp,
+      {{"Grouping",
+        {keys_option(args->keys),
+         list_option("--with", "PATH", "Split this list alike; PATH::GLOB goes by position",
+                     args->companions),
+         parsed_option("--only", "VALUES", "Keep only such groups: cuda:0,float16", args->only,
+                       split_commas)}},
+       {"Report",
+        {json_option(args->json),
+         flag("--paths", "Print the members' files, for xargs", args->paths).excludes({"--json"})}},
+       {"Output",
+        {text_option("--out-dir", "DIR", "Write one file for each group", args->output.folder)}},
+       writing_options(args->output),
+       input_options(args->input)},
+      {"tensorctl group model.safetensors x.npy",
+       "tensorctl group model.safetensors --by dtype,shape --json",
+       "tensorctl group *.npy *.safetensors --paths --only cpu,int64 -0 | xargs -0 ls -l",
+       "tensorctl group model.safetensors --out-dir groups"},
+      runner(args, run_group)};
 }
 
 }  // namespace tensorctl::cmd

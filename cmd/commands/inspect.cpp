@@ -3,13 +3,20 @@
 #include <algorithm>
 
 #include "commands/registry.h"
-#include "inputs.h"
+#include "options/input_options.h"
 #include "report/report.h"
 #include "report/stats_columns.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
+
+struct InspectArgs {
+  bool json = false;
+  bool stats = false;
+  bool metadata = false;
+  InputArgs input;
+};
 
 // What --stats found for each tensor, in the order read. Empty without that option.
 using Measured = std::vector<std::optional<Statistics>>;
@@ -67,7 +74,7 @@ std::string remark_on(const Tensor& tensor) {
 }
 
 // Each input's tensors in natural order, even where they came in several parts or shards.
-std::vector<Row> in_table_order(const Batch& parts, const Measured& measured) {
+std::vector<Row> in_table_order(const ModelBatch& parts, const Measured& measured) {
   std::vector<Row> rows;
   std::ptrdiff_t input_start = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -139,10 +146,10 @@ std::string shown_value(const MetadataEntry& entry) {
                      human_bytes(std::ssize(entry.value)));
 }
 
-void print_metadata(const Batch& parts, bool show_files, bool json, Console& console) {
+void print_metadata(const ModelBatch& parts, bool show_files, bool json, Console& console) {
   Table table(show_files ? std::vector<std::string>{"file", "key", "value"}
                          : std::vector<std::string>{"key", "value"});
-  for (const Part& part : parts) {
+  for (const ModelPart& part : parts) {
     JsonObject object;
     for (const MetadataEntry& entry : part.bundle.metadata) {
       if (json) {
@@ -162,28 +169,31 @@ void print_metadata(const Batch& parts, bool show_files, bool json, Console& con
 }
 
 // A pipe's part is measured before the next is asked for, so nothing is spooled.
-void measure(const Part& part, bool json, Measured& measured, Console& console) {
+void measure(const ModelPart& part, bool json, Measured& measured, Console& console) {
   const std::vector<Tensor>& tensors = part.bundle.tensors;
   const auto report = [&](size_t i, const std::optional<Statistics>& result) {
     json ? console.print(json_line(tensors[i], result)) : measured.push_back(result);
   };
   const auto give_up = [&](size_t i, const Error& error) {
-    console.error(error.what());
+    console.error(error);
     report(i, {});
   };
   statistics(tensors, {report, give_up}, console.context());
 }
 
-int run_inspect(const Arguments& arguments, Console& console) {
-  arguments.forbid_with("--stats", {"--metadata"});
-  const bool json = arguments.has("--json");
-  const bool stats = arguments.has("--stats");
-  Inputs inputs(arguments, console,
-                {.carry_on = true, .headers_only = !stats, .values = stats, .notes_codes = stats});
-  Batch parts;
+int run_inspect(const InspectArgs& args, const Operands& operands, Console& console) {
+  const bool json = args.json;
+  const bool stats = args.stats;
+  ModelReader inputs(source_of(args.input, operands),
+                     {.on_error = console.carrying_on(),
+                      .headers_only = !stats,
+                      .values = stats,
+                      .notes_codes = stats},
+                     console.context());
+  ModelBatch parts;
   Measured measured;
-  inputs.for_each_batch([&](Batch& batch) {
-    for (Part& part : batch) {
+  inputs.for_each_batch([&](ModelBatch& batch) {
+    for (ModelPart& part : batch) {
       if (stats) measure(part, json, measured, console);
       // So that a pipe's unread tensors are passed over, and not kept.
       for (Tensor& tensor : part.bundle.tensors) tensor.payload.reset();
@@ -191,15 +201,15 @@ int run_inspect(const Arguments& arguments, Console& console) {
     }
   });
   if (parts.empty()) return kTrouble;
-  const bool show_files = inputs.count() > 1;
-  if (arguments.has("--metadata")) {
+  const bool show_files = inputs.file_count() > 1;
+  if (args.metadata) {
     print_metadata(parts, show_files, json, console);
   } else if (!json) {
     const std::vector<Row> rows = in_table_order(parts, measured);
     print_table(rows, show_files, stats, console);
     print_totals(rows, console);
   } else if (!stats) {
-    for (const Part& part : parts) {
+    for (const ModelPart& part : parts) {
       for (const Tensor& tensor : part.bundle.tensors) console.print(json_line(tensor, {}));
     }
   }
@@ -209,18 +219,19 @@ int run_inspect(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command inspect_command() {
-  return {"inspect",
-          "List the tensors from their headers, or with their statistics",
+  const auto args = std::make_shared<InspectArgs>();
+  return {"List the tensors from their headers, or with their statistics",
           kInputHelp,
           {{"Report",
-            {json_option(),
-             {"--stats", "", "Read the values: range, mean, NaN ..."},
-             {"--metadata", "", "Show the metadata instead"}}},
-           input_options()},
+            {json_option(args->json),
+             flag("--stats", "Read the values: range, mean, NaN ...", args->stats)
+                 .excludes({"--metadata"}),
+             flag("--metadata", "Show the metadata instead", args->metadata)}},
+           input_options(args->input)},
           {"tensorctl inspect model.safetensors", "tensorctl inspect model.safetensors --stats",
            "tensorctl inspect model.safetensors -t '*.weight' --json",
            "tensorctl inspect image.raw --in-dtype u8 --in-shape -1,4,3"},
-          run_inspect};
+          runner(args, run_inspect)};
 }
 
 }  // namespace tensorctl::cmd

@@ -8,6 +8,12 @@
 namespace tensorctl::cmd {
 namespace {
 
+struct LayoutsArgs {
+  std::optional<Shape> shape;
+  std::vector<std::string> names;
+  bool json = false;
+};
+
 void list_names(const std::vector<LayoutSummary>& summaries, bool json, Console& console) {
   Table table({"name", "fits", "meaning"});
   for (const LayoutSummary& summary : summaries) {
@@ -54,16 +60,15 @@ void list_for_shape(const std::vector<LayoutSummary>& summaries, const Shape& sh
   if (!json) table.print(console);
 }
 
-int run_layouts(const Arguments& arguments, Console& console) {
-  std::vector<LayoutSummary> summaries;
-  for (const std::string& name : arguments.values("--layout")) summaries.push_back({name});
-  const std::optional<std::string> text = arguments.value("--shape");
-  if (!text) {
-    if (!summaries.empty()) fail_usage("--layout goes with --shape; give that too");
-    list_names(list_layouts(), arguments.has("--json"), console);
+int run_layouts(const LayoutsArgs& args, const Operands&, Console& console) {
+  if (!args.shape) {
+    list_names(list_layouts(), args.json, console);
     return kDone;
   }
-  const Shape shape = parse_shape(*text);
+  const Shape& shape = *args.shape;
+  std::vector<LayoutSummary> summaries;
+  summaries.reserve(args.names.size());
+  for (const std::string& name : args.names) summaries.push_back({name});
   element_count(shape);  // these two refuse a shape that no tensor can have
   Layout::row_major(shape.size());
   for (const LayoutSummary& summary : summaries) {
@@ -72,24 +77,26 @@ int run_layouts(const Arguments& arguments, Console& console) {
     fail_usage(fmt::format("the layout {} needs {}, but the shape {} has rank {}", summary.name,
                            name.ranks(), to_string(shape), shape.size()));
   }
-  list_for_shape(summaries.empty() ? list_layouts() : summaries, shape, arguments.has("--json"),
-                 console);
+  list_for_shape(summaries.empty() ? list_layouts() : summaries, shape, args.json, console);
   return kDone;
 }
 
 }  // namespace
 
 Command layouts_command() {
-  return {"layouts",
-          "List the layouts, or how each would store a shape",
-          "",
-          {{"Report",
-            {{"--shape", "SHAPE", "Show tags, strides and texture extents for it"},
-             {"--layout", "LAYOUT", "Show only this name or tag (repeatable)", true},
-             json_option()}}},
-          {"tensorctl layouts", "tensorctl layouts --shape 2,3,5,7",
-           "tensorctl layouts --shape 64,3,7,7 --layout OIhw16i16o --json"},
-          run_layouts};
+  const auto args = std::make_shared<LayoutsArgs>();
+  return {
+      "List the layouts, or how each would store a shape",
+      "",
+      {{"Report",
+        {parsed_option("--shape", "SHAPE", "Show tags, strides and texture extents for it",
+                       args->shape, parse_shape),
+         list_option("--layout", "LAYOUT", "Show only this name or tag (repeatable)", args->names)
+             .needs("--shape"),
+         json_option(args->json)}}},
+      {"tensorctl layouts", "tensorctl layouts --shape 2,3,5,7",
+       "tensorctl layouts --shape 64,3,7,7 --layout OIhw16i16o --json"},
+      runner(args, run_layouts)};
 }
 
 }  // namespace tensorctl::cmd

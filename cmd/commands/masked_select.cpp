@@ -2,15 +2,13 @@
 
 #include "commands/registry.h"
 #include "commands/searching.h"
-#include "options/outputs.h"
-#include "options/side_input.h"
+#include "options/output_options.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-Tensor load_mask(const Arguments& arguments, Console& console) {
-  SideInput mask =
-      load_side_input(arguments.operands[1], console, {.expand = arguments.has("--expand")});
+Tensor load_mask(const std::string& text, bool expand, const Context& context) {
+  SideInput mask = load_side_input(text, {.expand = expand}, context);
   if (mask.bundle.tensors.size() == 1) return std::move(mask.bundle.tensors[0]);
   throw Error(ErrorKind::kUsage,
               fmt::format("the mask must be one tensor, but there are {}; choose it as '{}::NAME'",
@@ -18,14 +16,12 @@ Tensor load_mask(const Arguments& arguments, Console& console) {
               mask.path);
 }
 
-int run_masked_select(const Arguments& typed, Console& console) {
-  if (typed.operands.size() != 2 || (typed.operands[0] == "-" && typed.operands[1] == "-")) {
+int run_masked_select(const SearchArgs& args, const Operands& operands, Console& console) {
+  if (operands.size() != 2 || (operands[0] == "-" && operands[1] == "-")) {
     fail_usage("masked-select needs two inputs, X and MASK, of which one may be -");
   }
-  const Tensor mask = load_mask(typed, console);
-  Arguments arguments = typed;
-  arguments.operands.pop_back();
   const Context& context = console.context();
+  const Tensor mask = load_mask(operands[1], args.input.source.read.expand, context);
   Search search;
   search.bounds = [&](const Tensor& tensor) {
     return std::vector{masked_select_bound(tensor, mask)};
@@ -41,21 +37,21 @@ int run_masked_select(const Arguments& typed, Console& console) {
       write_values(masked_select(tensor, mask, context), nullptr, style, sink, context);
     }
   };
-  run_search(arguments, console, search);
+  run_search(args, {operands[0]}, console, search);
   return kDone;
 }
 
 }  // namespace
 
 Command masked_select_command() {
+  const auto args = std::make_shared<SearchArgs>();
   return {
-      "masked-select",
       "Print the elements where a mask is true",
       "X, then a bool MASK as PATH or PATH::NAME",
-      {search_options(), output_options(), input_options()},
+      {search_options(*args), output_options(args->output), input_options(args->input)},
       {"tensorctl convert x.npy --dtype bool -o mask.npy", "tensorctl masked-select x.npy mask.npy",
        "tensorctl masked-select x.npy mask.npy -o selected.npy"},
-      run_masked_select};
+      runner(args, run_masked_select)};
 }
 
 }  // namespace tensorctl::cmd

@@ -11,22 +11,18 @@
 namespace tensorctl::cmd {
 namespace {
 
-// In the order of Reduction.
-Option reduce_option() {
-  return {"--reduce",
-          "HOW",
-          "A cell's mean (default), min, max or absmax",
-          false,
-          {"mean", "min", "max", "absmax"}};
-}
+struct PlotArgs {
+  PlotOptions options;
+  std::optional<std::string> png;
+  bool force = false;
+  bool json = false;
+  InputArgs input;
+};
 
 // Two numbers with one of the separators between them.
 template <typename Both, typename Number>
-std::optional<Both> parse_pair(const Arguments& arguments, std::string_view key,
-                               std::string_view separators, std::string_view example) {
-  const std::optional<std::string> typed = arguments.value(key);
-  if (!typed) return {};
-  const std::string_view text = *typed;
+Both parse_pair(std::string_view text, std::string_view key, std::string_view separators,
+                std::string_view example) {
   const size_t at = text.find_first_of(separators);
   const auto first = parse_number<Number>(text.substr(0, at));
   const auto second = parse_number<Number>(text.substr(at + 1));
@@ -36,27 +32,14 @@ std::optional<Both> parse_pair(const Arguments& arguments, std::string_view key,
   return Both{*first, *second};
 }
 
-PlotOptions plot_options(const Arguments& arguments) {
-  arguments.forbid_with("--hist", {"--reduce"});
-  arguments.forbid_with("--json", {"--output"});
-  for (const std::string key : {"--bins", "--log"}) {
-    if (arguments.has(key) && !arguments.has("--hist")) {
-      fail_usage(key + " goes with --hist; give that too");
-    }
-  }
-  PlotOptions options{
-      .size = parse_pair<PlotSize, std::int64_t>(arguments, "--size", "x,", "80x24"),
-      .range = parse_pair<ValueRange, double>(arguments, "--range", ",:", "-1,1"),
-      .histogram = arguments.has("--hist"),
-      .bins = arguments.integer("--bins", 1),
-      .log_counts = arguments.has("--log")};
-  if (options.size && (options.size->width < 1 || options.size->height < 1)) {
-    fail_usage("--size must be positive, such as 80x24");
-  }
-  if (const auto choice = arguments.choice(reduce_option())) {
-    options.reduction = static_cast<Reduction>(*choice);
-  }
-  return options;
+PlotSize parse_plot_size(std::string_view text) {
+  const auto size = parse_pair<PlotSize, std::int64_t>(text, "--size", "x,", "80x24");
+  if (size.width < 1 || size.height < 1) fail_usage("--size must be positive, such as 80x24");
+  return size;
+}
+
+ValueRange parse_range(std::string_view text) {
+  return parse_pair<ValueRange, double>(text, "--range", ",:", "-1,1");
 }
 
 Colours colours_of(const Console& console) {
@@ -72,10 +55,10 @@ PlotOptions options_for(const Shown& shown, PlotOptions options) {
   return options;
 }
 
-void write_png(const std::string& path, const PlotOptions& options, const Arguments& arguments,
+void write_png(const std::string& path, const PlotArgs& args, const Operands& operands,
                Console& console) {
-  PlotFile file(path, arguments.has("--force"));
-  show_each(arguments, console, false, [&](const Shown& shown) {
+  PlotFile file(path, args.force);
+  show_each(args.input, operands, console, false, [&](const Shown& shown) {
     if (!shown.alone) {
       throw Error(ErrorKind::kUsage,
                   fmt::format("a PNG holds one plot, but there are several tensors; choose one, as "
@@ -83,23 +66,23 @@ void write_png(const std::string& path, const PlotOptions& options, const Argume
                               shown.tensor.name),
                   shown.tensor.origin().file);
     }
-    file.draw(shown.tensor, options_for(shown, options), console.context());
+    file.draw(shown.tensor, options_for(shown, args.options), console.context());
   });
   file.commit();
 }
 
-int run_plot(const Arguments& arguments, Console& console) {
-  PlotOptions options = plot_options(arguments);
-  if (const auto path = arguments.value("--output")) {
-    write_png(*path, options, arguments, console);
+int run_plot(const PlotArgs& args, const Operands& operands, Console& console) {
+  if (args.png) {
+    write_png(*args.png, args, operands, console);
     return kDone;
   }
-  const bool json = arguments.has("--json");
+  PlotOptions options = args.options;
+  const bool json = args.json;
   if (const auto window = Console::window(); window && !options.size && !json) {
     options.size = {window->columns, window->rows};
   }
   bool printed = false;
-  show_each(arguments, console, true, [&](const Shown& shown) {
+  show_each(args.input, operands, console, true, [&](const Shown& shown) {
     const PlotOptions own = options_for(shown, options);
     const std::string text =
         json ? plot_json(shown.tensor, own, console.context())
@@ -113,24 +96,32 @@ int run_plot(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command plot_command() {
-  return {"plot",
-          "Draw a heat map or a histogram, here or as a PNG",
-          kInputHelp,
-          {{"Plot",
-            {{"--hist", "", "Draw a histogram, of a tensor of any rank"},
-             {"--bins", "N", "How many bins (default: up to 64)"},
-             {"--log", "", "Put the counts on a log scale"},
-             {"--range", "LOW,HIGH", "The ends of the scale, or of the bins"},
-             reduce_option(),
-             {"--size", "WxH", "The room: characters, or pixels for a PNG"}}},
-           {"Output",
-            {{"-o,--output", "PATH", "Write a PNG instead"},
-             {"-f,--force", "", "Replace an existing file"},
-             {"--json", "", "Print the cells or the bins as numbers"}}},
-           input_options()},
-          {"tensorctl plot x.npy --slice 0,1", "tensorctl plot model.safetensors --hist --log",
-           "tensorctl plot model.safetensors -t fc.weight --range 0,100 -o fc.png"},
-          run_plot};
+  const auto args = std::make_shared<PlotArgs>();
+  PlotOptions& options = args->options;
+  return {
+      "Draw a heat map or a histogram, here or as a PNG",
+      kInputHelp,
+      {{"Plot",
+        {flag("--hist", "Draw a histogram, of a tensor of any rank", options.histogram)
+             .excludes({"--reduce"}),
+         integer_option("--bins", "N", "How many bins (default: up to 64)", options.bins, 1)
+             .needs("--hist"),
+         flag("--log", "Put the counts on a log scale", options.log_counts).needs("--hist"),
+         parsed_option("--range", "LOW,HIGH", "The ends of the scale, or of the bins",
+                       options.range, parse_range),
+         choice_option<Reduction>("--reduce", "HOW", "A cell's mean (default), min, max or absmax",
+                                  options.reduction, {"mean", "min", "max", "absmax"}),
+         parsed_option("--size", "WxH", "The room: characters, or pixels for a PNG", options.size,
+                       parse_plot_size)}},
+       {"Output",
+        {text_option("-o,--output", "PATH", "Write a PNG instead", args->png),
+         flag("-f,--force", "Replace an existing file", args->force),
+         flag("--json", "Print the cells or the bins as numbers", args->json)
+             .excludes({"--output"})}},
+       input_options(args->input)},
+      {"tensorctl plot x.npy --slice 0,1", "tensorctl plot model.safetensors --hist --log",
+       "tensorctl plot model.safetensors -t fc.weight --range 0,100 -o fc.png"},
+      runner(args, run_plot)};
 }
 
 }  // namespace tensorctl::cmd

@@ -9,29 +9,36 @@
 namespace tensorctl::cmd {
 namespace {
 
-PrintOptions print_options(const Arguments& arguments, const Console& console) {
-  arguments.forbid_with("--all", {"--elide", "--edge"});
-  arguments.forbid_with("--json", {"--elide", "--edge", "--width", "--names", "--no-names"});
-  arguments.forbid_with("--names", {"--no-names"});
+struct PrintArgs {
+  bool all = false;
+  bool elide = false;
+  std::optional<std::int64_t> edge;
+  std::optional<std::int64_t> width;
+  bool names = false;
+  bool no_names = false;
+  bool json = false;
+  InputArgs input;
+};
+
+PrintOptions print_options(const PrintArgs& args, const Console& console) {
   const std::optional<Window> window = Console::window();
-  PrintOptions options{.colour = console.colour(), .json = arguments.has("--json")};
-  options.width =
-      arguments.integer("--width", 0).value_or(window ? window->columns : options.width);
-  if (const auto edge = arguments.integer("--edge", 1)) {
-    options.elision = {.edge = *edge, .threshold = 0};
-  } else if (arguments.has("--elide") || (window && !arguments.has("--all"))) {
+  PrintOptions options{.colour = console.colour(), .json = args.json};
+  options.width = args.width.value_or(window ? window->columns : options.width);
+  if (args.edge) {
+    options.elision = {.edge = *args.edge, .threshold = 0};
+  } else if (args.elide || (window && !args.all)) {
     options.elision = Elision{};
   }
   return options;
 }
 
-int run_print(const Arguments& arguments, Console& console) {
-  PrintOptions options = print_options(arguments, console);
-  const bool never_named = options.json || arguments.has("--no-names");
-  const bool always_named = arguments.has("--names") || Console::window();
+int run_print(const PrintArgs& args, const Operands& operands, Console& console) {
+  PrintOptions options = print_options(args, console);
+  const bool never_named = options.json || args.no_names;
+  const bool always_named = args.names || Console::window();
   bool printed = false;
   bool printed_unnamed = false;
-  show_each(arguments, console, true, [&](const Shown& shown) {
+  show_each(args.input, operands, console, true, [&](const Shown& shown) {
     const bool named = !never_named && (always_named || !shown.alone);
     if (named && printed_unnamed) {
       throw Error(ErrorKind::kUsage,
@@ -68,21 +75,26 @@ int run_print(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command print_command() {
-  return {"print",
-          "Print the values, as NumPy does",
-          kInputHelp,
-          {{"Report",
-            {{"--all", "", "Show every element, even on a terminal"},
-             {"--elide", "", "Shorten a large tensor, even off a terminal"},
-             {"--edge", "N", "Show only N entries at each end of an axis"},
-             {"--width", "N", "Wrap there; 0: never (default: terminal, or 75)"},
-             {"--names", "", "Head each tensor with its name, dtype and shape"},
-             {"--no-names", "", "Never do (default: if several, or on a terminal)"},
-             json_option()}},
-           input_options()},
-          {"tensorctl print x.npy --slice 0,1", "tensorctl print model.safetensors --edge 2",
-           "tensorctl print model.safetensors -t fc.bias --json | jq .values"},
-          run_print};
+  const auto args = std::make_shared<PrintArgs>();
+  return {
+      "Print the values, as NumPy does",
+      kInputHelp,
+      {{"Report",
+        {flag("--all", "Show every element, even on a terminal", args->all)
+             .excludes({"--elide", "--edge"}),
+         flag("--elide", "Shorten a large tensor, even off a terminal", args->elide),
+         integer_option("--edge", "N", "Show only N entries at each end of an axis", args->edge, 1),
+         integer_option("--width", "N", "Wrap there; 0: never (default: terminal, or 75)",
+                        args->width, 0),
+         flag("--names", "Head each tensor with its name, dtype and shape", args->names)
+             .excludes({"--no-names"}),
+         flag("--no-names", "Never do (default: if several, or on a terminal)", args->no_names),
+         json_option(args->json)
+             .excludes({"--elide", "--edge", "--width", "--names", "--no-names"})}},
+       input_options(args->input)},
+      {"tensorctl print x.npy --slice 0,1", "tensorctl print model.safetensors --edge 2",
+       "tensorctl print model.safetensors -t fc.bias --json | jq .values"},
+      runner(args, run_print)};
 }
 
 }  // namespace tensorctl::cmd

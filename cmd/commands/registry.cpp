@@ -1,23 +1,37 @@
 #include "commands/registry.h"
 
+#include <algorithm>
+#include <array>
+
 namespace tensorctl::cmd {
 
-const std::vector<Command>& all_commands() {
-  static const std::vector<Command> commands = {
-      inspect_command(), print_command(),   plot_command(),    check_command(),
-      diff_command(),    repack_command(),  convert_command(), view_command(),
-      group_command(),   nonzero_command(), unique_command(),  masked_select_command(),
-      dtypes_command(),  layouts_command(), formats_command(), completions_command(),
-      manual_command(),
-  };
+std::vector<Command> commands_for(std::string_view first_word) {
+  using Entry = std::pair<std::string_view, Command (*)()>;
+  constexpr auto kCommands = std::to_array<Entry>({
+      {"inspect", inspect_command},
+      {"print", print_command},
+      {"plot", plot_command},
+      {"check", check_command},
+      {"diff", diff_command},
+      {"repack", repack_command},
+      {"convert", convert_command},
+      {"view", view_command},
+      {"group", group_command},
+      {"nonzero", nonzero_command},
+      {"unique", unique_command},
+      {"masked-select", masked_select_command},
+      {"dtypes", dtypes_command},
+      {"layouts", layouts_command},
+      {"formats", formats_command},
+      {"completions", completions_command},
+      {"manual", manual_command},
+  });
+  const bool is_named = std::ranges::count(kCommands, first_word, &Entry::first) > 0;
+  std::vector<Command> commands;
+  for (const auto& [name, make] : kCommands) {
+    if (!is_named || name == first_word) commands.emplace_back(make()).name = name;
+  }
   return commands;
-}
-
-const OptionGroup& general_options() {
-  static const OptionGroup group = {"General",
-                                    {{"-q,--quiet", "", "Print no notes and no progress"},
-                                     {"--threads", "N", "Default: the CPUs that it may use"}}};
-  return group;
 }
 
 std::vector<std::string> general_examples() {

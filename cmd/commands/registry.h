@@ -27,10 +27,11 @@ Command formats_command();
 Command completions_command();
 Command manual_command();
 
-const std::vector<Command>& all_commands();
+// Only the command of that name, if there is one: making them all would add a fifth to the time of
+// a short run.
+std::vector<Command> commands_for(std::string_view first_word);
 
-// Those that every command takes.
-const OptionGroup& general_options();
+inline std::vector<Command> all_commands() { return commands_for(""); }
 
 std::vector<std::string> general_examples();
 

@@ -1,13 +1,15 @@
 #include "commands/searching.h"
 
-#include "options/outputs.h"
+#include "options/output_options.h"
 #include "report/report.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-void print_bounds(const Arguments& arguments, Console& console, const Search& search) {
-  Inputs inputs(arguments, console, {.carry_on = true, .headers_only = true});
+void print_bounds(const SearchArgs& args, const Operands& operands, Console& console,
+                  const Search& search) {
+  ModelReader inputs(source_of(args.input, operands),
+                     {.on_error = console.carrying_on(), .headers_only = true}, console.context());
   const auto truth = [](bool value) { return value ? "true" : "false"; };
   Table table({"name", "dtype", "shape", "symbolic"});
   size_t rows = 0;
@@ -15,7 +17,7 @@ void print_bounds(const Arguments& arguments, Console& console, const Search& se
     for (const Bound& bound : search.bounds(tensor)) {
       const std::string shape = to_string(bound.shape.extents);
       const std::string symbolic = json_list(bound.shape.symbolic, truth);
-      if (arguments.has("--json")) {
+      if (args.style.json) {
         console.print(identify(tensor.origin().file, bound.name)
                           .text("dtype", bound.dtype.name())
                           .json("shape", shape)
@@ -27,7 +29,7 @@ void print_bounds(const Arguments& arguments, Console& console, const Search& se
       }
     }
   };
-  for (const Part& part : read_all(inputs)) {
+  for (const ModelPart& part : inputs.read_all()) {
     for (const Tensor& tensor : part.bundle.tensors) {
       inputs.attempt(part.file, [&] { print(tensor); });
     }
@@ -36,12 +38,13 @@ void print_bounds(const Arguments& arguments, Console& console, const Search& se
 }
 
 // As with grep, lines have names if there are several tensors.
-void print_lines(const Arguments& arguments, Console& console, const Search& search) {
-  arguments.forbid_with("--names", {"--no-names"});
-  TextStyle style{arguments.has("--names"), arguments.has("--json"), arguments.has("--values")};
-  const bool decided = style.names || style.json || arguments.has("--no-names");
+void print_lines(const SearchArgs& args, const Operands& operands, Console& console,
+                 const Search& search) {
+  if (args.style.names && args.no_names) fail_together("--names", "--no-names");
+  TextStyle style = args.style;
+  const bool decided = style.names || style.json || args.no_names;
   // Counts are few and come fast, so only they wait in the buffer.
-  const bool streams = !arguments.has("--count");
+  const bool streams = !args.count;
   size_t tensors = 0;
   bool printed_unnamed = false;
   const TextSink sink = [&](std::string_view text) {
@@ -49,12 +52,14 @@ void print_lines(const Arguments& arguments, Console& console, const Search& sea
     if (streams) console.flush();
     printed_unnamed = printed_unnamed || (!style.names && !text.empty());
   };
-  Inputs inputs(arguments, console, {.carry_on = true, .values = search.reads_blocks});
-  inputs.for_each_batch([&](Batch& batch) {
-    for (const Part& part : batch) tensors += part.bundle.tensors.size();
+  ModelReader inputs(source_of(args.input, operands),
+                     {.on_error = console.carrying_on(), .values = search.reads_blocks},
+                     console.context());
+  inputs.for_each_batch([&](ModelBatch& batch) {
+    for (const ModelPart& part : batch) tensors += part.bundle.tensors.size();
     // An input that failed had tensors too, and the form of the lines should not depend on that.
     if (!decided) style.names = tensors + inputs.failures() > 1;
-    for (const Part& part : batch) {
+    for (const ModelPart& part : batch) {
       if (part.bundle.tensors.empty()) continue;
       if (style.names && printed_unnamed) {
         throw Error(ErrorKind::kUsage,
@@ -64,35 +69,40 @@ void print_lines(const Arguments& arguments, Console& console, const Search& sea
       }
       inputs.attempt(part.file, [&] { search.lines(part.bundle.tensors, style, sink); });
     }
-    if (arguments.has("--limit")) inputs.abandon_finished_pipe();
+    if (search.stops_early) inputs.abandon_finished_pipe();
   });
 }
 
 }  // namespace
 
-OptionGroup search_options() {
+OptionGroup search_options(SearchArgs& args) {
   return {"Report",
-          {{"--bound", "", "Give the result's largest shape, from the header"},
-           json_option(),
-           {"--names", "", "Start each line with the tensor's name"},
-           {"--no-names", "", "Never do (default: with several tensors)"}}};
+          {flag("--bound", "Give the result's largest shape, from the header", args.bound),
+           json_option(args.style.json),
+           flag("--names", "Start each line with the tensor's name", args.style.names),
+           flag("--no-names", "Never do (default: with several tensors)", args.no_names)}};
 }
 
-void run_search(const Arguments& arguments, Console& console, const Search& search) {
-  if (!wants_tensors(arguments)) {
-    return (arguments.has("--bound") ? print_bounds : print_lines)(arguments, console, search);
+void run_search(const SearchArgs& args, const Operands& operands, Console& console,
+                const Search& search) {
+  if (!args.output.wants_tensors()) {
+    return (args.bound ? print_bounds : print_lines)(args, operands, console, search);
   }
-  for (const std::string key : {"--bound", "--count", "--json", "--values"}) {
-    if (arguments.has(key)) fail_usage(key + " prints text, so it does not go with -o or --format");
+  for (const auto& [key, given] : {std::pair("--bound", args.bound),
+                                   {"--count", args.count},
+                                   {"--json", args.style.json},
+                                   {"--values", args.style.values}}) {
+    if (given) fail_usage(std::string(key) + " prints text, so it does not go with -o or --format");
   }
-  Inputs inputs(arguments, console, {.values = search.reads_blocks});
-  const auto find = [&](Batch& batch) {
-    for (Part& part : batch) {
+  ModelReader inputs(source_of(args.input, operands), {.values = search.reads_blocks},
+                     console.context());
+  const auto find = [&](ModelBatch& batch) {
+    for (ModelPart& part : batch) {
       part.bundle = {.tensors = search.results(part.bundle.tensors),
                      .flattened_files = std::move(part.bundle.flattened_files)};
     }
   };
-  write_outputs(arguments, console, inputs, {find});
+  write_model(inputs, output_of(args.output, console), {find});
 }
 
 }  // namespace tensorctl::cmd

@@ -2,16 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "report/console.h"
+
 namespace tensorctl::cmd {
 namespace {
 
-std::string heading_of(const Tensor& tensor, const Arguments& arguments, const Inputs& inputs) {
-  std::string slice = arguments.value("--slice").value_or("");
+std::string heading_of(const Tensor& tensor, std::string slice, const ModelReader& inputs) {
   if (!slice.empty() && !slice.starts_with('[')) slice = "[" + slice + "]";
   try {
-    return fmt::format("{}{}{}  {} {}", inputs.count() > 1 ? tensor.origin().file + ": " : "",
+    return fmt::format("{}{}{}  {} {}", inputs.file_count() > 1 ? tensor.origin().file + ": " : "",
                        tensor.name, slice, tensor.dtype.name(),
-                       to_string(sliced_shape(tensor.shape, inputs.slice())));
+                       to_string(sliced_shape(tensor.shape, inputs.source().slice)));
   } catch (Error& error) {
     error.add_context(tensor.origin().file, tensor.name);
     throw;
@@ -20,19 +21,22 @@ std::string heading_of(const Tensor& tensor, const Arguments& arguments, const I
 
 }  // namespace
 
-void show_each(const Arguments& arguments, Console& console, bool carry_on,
+void show_each(const InputArgs& args, const Operands& operands, Console& console, bool carry_on,
                const std::function<void(const Shown& shown)>& show) {
-  Inputs inputs(arguments, console, {.carry_on = carry_on, .slice = false, .notes_codes = true});
+  ModelReader inputs(
+      source_of(args, operands),
+      {.on_error = carry_on ? console.carrying_on() : nullptr, .slice = false, .notes_codes = true},
+      console.context());
   size_t tensors = 0;
-  inputs.for_each_batch([&](Batch& batch) {
-    for (const Part& part : batch) tensors += part.bundle.tensors.size();
+  inputs.for_each_batch([&](ModelBatch& batch) {
+    for (const ModelPart& part : batch) tensors += part.bundle.tensors.size();
     // An input that failed had tensors too, and the form of the output should not depend on that.
     const bool alone = tensors + inputs.failures() == 1;
-    for (const Part& part : batch) {
+    for (const ModelPart& part : batch) {
       const size_t failures = inputs.failures();
       for (const Tensor& tensor : part.bundle.tensors) {
         inputs.attempt(part.file, [&] {
-          show({tensor, inputs.slice(), heading_of(tensor, arguments, inputs), alone});
+          show({tensor, inputs.source().slice, heading_of(tensor, args.slice, inputs), alone});
         });
         // Every later tensor of a broken pipe would repeat the error.
         if (part.is_pipe && inputs.failures() > failures) break;

@@ -1,7 +1,7 @@
 // What print and plot share: they show one tensor after another, each under a heading.
 #pragma once
 
-#include "inputs.h"
+#include "options/input_options.h"
 
 namespace tensorctl::cmd {
 
@@ -13,7 +13,7 @@ struct Shown {
 };
 
 // With `carry_on`, a tensor that fails is reported and the next is shown.
-void show_each(const Arguments& arguments, Console& console, bool carry_on,
+void show_each(const InputArgs& args, const Operands& operands, Console& console, bool carry_on,
                const std::function<void(const Shown& shown)>& show);
 
 }  // namespace tensorctl::cmd

@@ -1,12 +1,17 @@
 #include "commands/registry.h"
 #include "commands/searching.h"
-#include "options/outputs.h"
+#include "options/output_options.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-int run_unique(const Arguments& arguments, Console& console) {
-  const bool counts = arguments.has("--counts");
+struct UniqueArgs {
+  bool counts = false;
+  SearchArgs search;
+};
+
+int run_unique(const UniqueArgs& args, const Operands& operands, Console& console) {
+  const bool counts = args.counts;
   const Context& context = console.context();
   Search search;
   search.bounds = [&](const Tensor& tensor) { return unique_bound(tensor, counts); };
@@ -24,22 +29,22 @@ int run_unique(const Arguments& arguments, Console& console) {
       write_values(found[0], counts ? &found[1] : nullptr, style, sink, context);
     }
   };
-  run_search(arguments, console, search);
+  run_search(args.search, operands, console, search);
   return kDone;
 }
 
 }  // namespace
 
 Command unique_command() {
-  return {"unique",
-          "Print the distinct values, sorted",
+  const auto args = std::make_shared<UniqueArgs>();
+  return {"Print the distinct values, sorted",
           kInputHelp,
-          {{"Search", {{"--counts", "", "Also give how often each occurs"}}},
-           search_options(),
-           output_options(),
-           input_options()},
+          {{"Search", {flag("--counts", "Also give how often each occurs", args->counts)}},
+           search_options(args->search),
+           output_options(args->search.output),
+           input_options(args->search.input)},
           {"tensorctl unique x.npy --counts", "tensorctl unique model.safetensors -o distinct.npz"},
-          run_unique};
+          runner(args, run_unique)};
 }
 
 }  // namespace tensorctl::cmd

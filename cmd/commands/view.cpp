@@ -1,45 +1,51 @@
 #include "commands/registry.h"
-#include "options/outputs.h"
+#include "options/input_options.h"
+#include "options/output_options.h"
+#include "report/console.h"
 
 namespace tensorctl::cmd {
 namespace {
 
-int run_view(const Arguments& arguments, Console& console) {
-  std::optional<DType> dtype;
+struct ViewArgs {
+  std::optional<std::string> dtype;
+  std::optional<std::int64_t> bits;
   std::optional<Shape> shape;
-  if (const auto name = arguments.value("--dtype")) {
-    dtype = parse_dtype(*name, arguments.integer("--bits", 1));
-  } else if (arguments.has("--bits")) {
-    fail_usage("--bits is the width of a --dtype; give that too");
-  }
-  if (const auto text = arguments.value("--shape")) shape = parse_shape(*text);
-  if (!dtype && !shape) fail_usage("view needs --dtype or --shape");
-  Inputs inputs(arguments, console, {.notes_layout = true});
-  const auto relabel = [&](Batch& batch) {
-    for (Part& part : batch) {
-      for (Tensor& tensor : part.bundle.tensors) tensor = view(tensor, dtype, shape);
+  OutputArgs output;
+  InputArgs input;
+};
+
+int run_view(const ViewArgs& args, const Operands& operands, Console& console) {
+  if (!args.dtype && !args.shape) fail_usage("view needs --dtype or --shape");
+  std::optional<DType> dtype;
+  if (args.dtype) dtype = parse_dtype(*args.dtype, args.bits);
+  ModelReader inputs(source_of(args.input, operands), {.notes_layout = true}, console.context());
+  const auto relabel = [&](ModelBatch& batch) {
+    for (ModelPart& part : batch) {
+      for (Tensor& tensor : part.bundle.tensors) tensor = view(tensor, dtype, args.shape);
     }
   };
-  write_outputs(arguments, console, inputs, {relabel});
+  write_model(inputs, output_of(args.output, console), {relabel});
   return kDone;
 }
 
 }  // namespace
 
 Command view_command() {
-  return {"view",
-          "Give the same bytes another dtype or shape",
+  const auto args = std::make_shared<ViewArgs>();
+  return {"Give the same bytes another dtype or shape",
           kInputHelp,
           {{"Labels",
-            {{"--dtype", "DTYPE", "Another width rescales the last axis"},
-             {"--bits", "N", "The width of an opaque --dtype"},
-             {"--shape", "SHAPE", "One extent may be -1, and '' is a scalar"}}},
-           output_options(),
-           input_options()},
+            {text_option("--dtype", "DTYPE", "Another width rescales the last axis", args->dtype),
+             integer_option("--bits", "N", "The width of an opaque --dtype", args->bits, 1)
+                 .needs("--dtype"),
+             parsed_option("--shape", "SHAPE", "One extent may be -1, and '' is a scalar",
+                           args->shape, parse_shape)}},
+           output_options(args->output),
+           input_options(args->input)},
           {"tensorctl convert x.npy --dtype bf16 | tensorctl view --dtype u16 -o bits.npy",
            "tensorctl view bits.npy --dtype bf16 --shape 3,-1 | tensorctl inspect",
            "tensorctl view bits.npy --dtype posit16 --bits 16 -o posit.tensor"},
-          run_view};
+          runner(args, run_view)};
 }
 
 }  // namespace tensorctl::cmd

@@ -48,7 +48,8 @@ std::vector<Option> options_of(const Command& command) {
   for (const OptionGroup& group : command.groups) {
     options.insert(options.end(), group.options.begin(), group.options.end());
   }
-  options.insert(options.end(), general_options().options.begin(), general_options().options.end());
+  GeneralArgs unused;
+  for (Option& option : general_options(unused).options) options.push_back(std::move(option));
   options.push_back({"-h,--help", "", "Print the help"});
   return options;
 }
@@ -193,18 +194,17 @@ std::string fish_script() {
   return script;
 }
 
-int run_completions(const Arguments& arguments, Console& console) {
-  if (arguments.operands.size() != 1) fail_usage("completions needs one shell: bash, zsh or fish");
+int run_completions(const Operands& operands, Console& console) {
+  if (operands.size() != 1) fail_usage("completions needs one shell: bash, zsh or fish");
   constexpr std::array kScripts = {bash_script, zsh_script, fish_script};
-  console.print(kScripts.at(choose("completions", arguments.operands[0], shells()))());
+  console.print(kScripts.at(choose("completions", operands[0], shells()))());
   return kDone;
 }
 
 }  // namespace
 
 Command completions_command() {
-  return {"completions",
-          "Print a completion script for a shell",
+  return {"Print a completion script for a shell",
           "bash, zsh or fish",
           {},
           {"source <(tensorctl completions bash)", "tensorctl completions zsh > _tensorctl",

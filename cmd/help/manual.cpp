@@ -112,19 +112,20 @@ The full manual is in
 under the installation's prefix.
 )";
 
-int run_manual(const Arguments&, Console& console) {
+int run_manual(const Operands&, Console& console) {
+  GeneralArgs unused;
   std::string commands;
   for (const Command& command : all_commands()) commands += roff_command(command);
-  console.print(fmt::format(kPage, TENSORCTL_VERSION, kSummary, roff_options(general_options()),
-                            commands, roff_examples(general_examples())));
+  console.print(fmt::format(kPage, TENSORCTL_VERSION, kSummary,
+                            roff_options(general_options(unused)), commands,
+                            roff_examples(general_examples())));
   return kDone;
 }
 
 }  // namespace
 
 Command manual_command() {
-  return {"manual",
-          "Print the man page, for 'man -l -'",
+  return {"Print the man page, for 'man -l -'",
           "",
           {},
           {"tensorctl manual > tensorctl.1", "tensorctl manual | gzip > tensorctl.1.gz"},

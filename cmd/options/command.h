@@ -1,13 +1,9 @@
 // Subcommands as data. Only parse.cpp knows the command-line library, which is slow to compile.
 #pragma once
 
-#include <charconv>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
+#include <memory>
+
+#include "options/option.h"
 
 namespace tensorctl::cmd {
 
@@ -15,60 +11,37 @@ inline constexpr int kDone = 0;
 inline constexpr int kAnswerIsNo = 1;
 inline constexpr int kTrouble = 2;
 
-struct Option {
-  std::string names;  // "-o,--output"; the first long name is its key in Arguments
-  std::string value;  // what the help calls its value; empty for a flag
-  std::string help;
-  bool repeats = false;
-  std::vector<std::string> choices;  // the words that its value is made of, if they are few
-};
-
-struct OptionGroup {
-  std::string title;
-  std::vector<Option> options;
-};
-
-// What the user typed, in order.
-struct Arguments {
-  std::vector<std::pair<std::string, std::string>> options;  // key and value
-  std::vector<std::string> operands;
-
-  bool has(std::string_view key) const { return value(key).has_value(); }
-  std::optional<std::string> value(std::string_view key) const;
-  std::vector<std::string> values(std::string_view key) const;
-  std::optional<std::int64_t> integer(std::string_view key, std::int64_t lowest) const;
-  // The position of the value among the option's choices.
-  std::optional<size_t> choice(const Option& option) const;
-  // Throws if `key` is given together with one of the others.
-  void forbid_with(std::string_view key, const std::vector<std::string_view>& others) const;
-};
-
 class Console;
+using Operands = std::vector<std::string>;
+using Runner = std::function<int(const Operands& operands, Console& console)>;
 
 struct Command {
-  std::string name;
   std::string summary;
   std::string operands;  // help for the positional arguments; empty if it takes none
   std::vector<OptionGroup> groups;
   std::vector<std::string> examples;  // the tests run them on the files of scripts/make-samples
-  int (*run)(const Arguments& arguments, Console& console);
+  Runner run;
+  std::string name;  // set by the registry
 };
 
-[[noreturn]] void fail_usage(const std::string& cause);
-
-// The position of `text` among `choices`. `key` names the option in the error.
-size_t choose(std::string_view key, std::string_view text, const std::vector<std::string>& choices);
-
-// Nothing unless all of `text` is such a number.
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number);
-  return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
+// It owns `args`, to whose fields the command's options are bound.
+template <typename Args>
+Runner runner(std::shared_ptr<Args> args, int (*run)(const Args&, const Operands&, Console&)) {
+  return [args = std::move(args), run](const Operands& operands, Console& console) {
+    return run(*args, operands, console);
+  };
 }
 
-// Commas within square brackets do not split.
-std::vector<std::string> split_commas(const std::string& text);
+// Those that every command takes.
+struct GeneralArgs {
+  bool quiet = false;
+  std::int64_t threads = 0;
+};
+
+inline OptionGroup general_options(GeneralArgs& args) {
+  return {"General",
+          {flag("-q,--quiet", "Print no notes and no progress", args.quiet),
+           integer_option("--threads", "N", "Default: the CPUs that it may use", args.threads, 1)}};
+}
 
 }  // namespace tensorctl::cmd

@@ -8,15 +8,6 @@
 namespace tensorctl::cmd {
 namespace {
 
-// In the order of Endian.
-Option endian_option() {
-  return {"--in-endian",
-          "ORDER",
-          "Their byte order: little (default) or big",
-          false,
-          {"little", "big"}};
-}
-
 void append_listed(const std::string& list, char separator, std::vector<std::string>& paths) {
   std::ifstream file(list == "-" ? "/dev/stdin" : list, std::ios::binary);
   const size_t before = paths.size();
@@ -42,62 +33,60 @@ void append_listed(const std::string& list, char separator, std::vector<std::str
 
 }  // namespace
 
-OptionGroup input_options() {
-  return {"Input",
-          {{"-t,--tensor", "GLOB", "Take only these tensors (repeatable)", true},
-           {"--exclude", "GLOB", "Leave these tensors out (repeatable)", true},
-           {"--slice", "INDEX", "Slice as NumPy does: '0,:,2:10:2'"},
-           {"--dequantize", "", "Decode quantized tensors, giving float32"},
-           {"--block-size", "SHAPE", "What shares a float8 scale (default: config.json)"},
-           {"--files-from", "LIST", "Read the inputs' paths from a file, or from -", true},
-           {"-0,--null", "", "Paths in lists end with NUL, not newline"},
-           {"--in-format", "FORMAT", "Default: told from the content and the name"},
-           {"--in-dtype", "DTYPE", "The dtype of raw bytes, text or an npy void array"},
-           {"--in-bits", "N", "The width of an opaque --in-dtype"},
-           {"--in-shape", "SHAPE", "The shape of raw bytes; one extent may be -1"},
-           {"--in-offset", "BYTES", "Where the raw bytes start"},
-           endian_option(),
-           {"--expand", "", "Allow a view far larger than its storage"}}};
+OptionGroup input_options(InputArgs& args, bool takes_lists) {
+  ReadOptions& read = args.source.read;
+  std::vector<Option> options = {
+      list_option("-t,--tensor", "GLOB", "Take only these tensors (repeatable)",
+                  args.source.include),
+      list_option("--exclude", "GLOB", "Leave these tensors out (repeatable)", args.source.exclude),
+      text_option("--slice", "INDEX", "Slice as NumPy does: '0,:,2:10:2'", args.slice),
+      flag("--dequantize", "Decode quantized tensors, giving float32", args.dequantize),
+      parsed_option("--block-size", "SHAPE", "What shares a float8 scale (default: config.json)",
+                    args.block_size, parse_shape)
+          .needs("--dequantize")};
+  if (takes_lists) {
+    options.push_back(list_option("--files-from", "LIST",
+                                  "Read the inputs' paths from a file, or from -", args.lists));
+    options.push_back(
+        flag("-0,--null", "Paths in lists end with NUL, not newline", args.null_separated));
+  }
+  options.insert(
+      options.end(),
+      {text_option("--in-format", "FORMAT", "Default: told from the content and the name",
+                   read.format),
+       text_option("--in-dtype", "DTYPE", "The dtype of raw bytes, text or an npy void array",
+                   args.dtype),
+       integer_option("--in-bits", "N", "The width of an opaque --in-dtype", args.bits, 1)
+           .needs("--in-dtype"),
+       parsed_option("--in-shape", "SHAPE", "The shape of raw bytes; one extent may be -1",
+                     read.shape, parse_shape),
+       integer_option("--in-offset", "BYTES", "Where the raw bytes start", read.offset, 0),
+       choice_option<Endian>("--in-endian", "ORDER", "Their byte order: little (default) or big",
+                             read.endian, {"little", "big"}),
+       flag("--expand", "Allow a view far larger than its storage", read.expand)});
+  return {"Input", std::move(options)};
 }
 
-ReadOptions read_options(const Arguments& arguments) {
-  ReadOptions options{.format = arguments.value("--in-format").value_or(""),
-                      .expand = arguments.has("--expand")};
-  if (const auto dtype = arguments.value("--in-dtype")) {
-    options.dtype = parse_dtype(*dtype, arguments.integer("--in-bits", 1));
-  } else if (arguments.has("--in-bits")) {
-    fail_usage("--in-bits is the width of an --in-dtype; give that too");
-  }
-  if (const auto shape = arguments.value("--in-shape")) options.shape = parse_shape(*shape);
-  options.offset = arguments.integer("--in-offset", 0);
-  if (const auto endian = arguments.choice(endian_option())) {
-    options.endian = static_cast<Endian>(*endian);
-  }
-  return options;
+ModelSource source_with(const InputArgs& args, const Operands& operands) {
+  ModelSource source = args.source;
+  source.paths = operands;
+  source.slice = parse_slice(args.slice);
+  if (args.dtype) source.read.dtype = parse_dtype(*args.dtype, args.bits);
+  if (args.dequantize) source.dequantize = DequantizeOptions{args.block_size};
+  return source;
 }
 
-std::optional<DequantizeOptions> dequantize_options(const Arguments& arguments) {
-  const std::optional<std::string> block = arguments.value("--block-size");
-  if (arguments.has("--dequantize")) {
-    return DequantizeOptions{block ? std::optional(parse_shape(*block)) : std::nullopt};
-  }
-  if (block) fail_usage("--block-size goes with --dequantize; give that too");
-  return {};
-}
-
-std::vector<std::string> input_paths(const Arguments& arguments) {
-  std::vector<std::string> paths = arguments.operands;
-  const std::vector<std::string> lists = arguments.values("--files-from");
-  if (std::count(paths.begin(), paths.end(), "-") + std::count(lists.begin(), lists.end(), "-") >
-      1) {
+ModelSource source_of(const InputArgs& args, const Operands& operands) {
+  if (std::ranges::count(operands, "-") + std::ranges::count(args.lists, "-") > 1) {
     fail_usage("standard input (-) can be read only once");
   }
-  for (const std::string& list : lists) {
-    append_listed(list, arguments.has("--null") ? '\0' : '\n', paths);
-  }
-  if (!paths.empty()) return paths;
+  ModelSource source = source_with(args, operands);
+  for (const std::string& list : args.lists)
+    append_listed(list, args.null_separated ? '\0' : '\n', source.paths);
+  if (!source.paths.empty()) return source;
   if (isatty(STDIN_FILENO) == 1) fail_usage("no input; name a file, or pipe one in");
-  return {"-"};
+  source.paths = {"-"};
+  return source;
 }
 
 }  // namespace tensorctl::cmd

@@ -2,19 +2,30 @@
 #pragma once
 
 #include "options/command.h"
-#include "tensorctl/files.h"
-#include "tensorctl/quantization.h"
+#include "tensorctl/model.h"
 
 namespace tensorctl::cmd {
 
 inline constexpr const char* kInputHelp = "Files, folders, shard indexes, or - (the default)";
 
-OptionGroup input_options();
-ReadOptions read_options(const Arguments& arguments);
-// Nothing without --dequantize.
-std::optional<DequantizeOptions> dequantize_options(const Arguments& arguments);
+struct InputArgs {
+  ModelSource source;  // as far as single options set it
+  std::string slice;   // as it was typed
+  bool dequantize = false;
+  std::optional<Shape> block_size;
+  std::vector<std::string> lists;  // of paths
+  bool null_separated = false;
+  std::optional<std::string> dtype;
+  std::optional<std::int64_t> bits;
+};
 
-// The operands, then the paths in --files-from; standard input if there are none.
-std::vector<std::string> input_paths(const Arguments& arguments);
+// Without `takes_lists`, there is no --files-from.
+OptionGroup input_options(InputArgs& args, bool takes_lists = true);
+
+// Its paths are the operands and nothing else.
+ModelSource source_with(const InputArgs& args, const Operands& operands);
+
+// Its paths are the operands, then those in the lists; standard input if there are none.
+ModelSource source_of(const InputArgs& args, const Operands& operands);
 
 }  // namespace tensorctl::cmd

@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <map>
+#include <set>
 
 #include "commands/registry.h"
 #include "tensorctl/tensor.h"
@@ -39,60 +40,75 @@ std::string examples_text(const std::vector<std::string>& examples) {
   return text;
 }
 
-void add_command(CLI::App& app, const Command& command) {
+void add_command(CLI::App& app, const Command& command, const OptionGroup& general) {
   CLI::App& sub = *app.add_subcommand(command.name, command.summary)->group("Commands");
-  sub.get_help_ptr()->group(general_options().title);
+  sub.get_help_ptr()->group(general.title);
   if (!command.operands.empty()) {
     sub.add_option("INPUT", command.operands)
         ->expected(0, CLI::detail::expected_max_vector_size)
         ->allow_extra_args();
   }
   for (const OptionGroup& group : command.groups) add_options(sub, group);
-  add_options(sub, general_options());
+  add_options(sub, general);
   sub.footer(examples_text(command.examples));
 }
 
-bool repeats(const Command& command, const std::string& key) {
-  for (const OptionGroup& group : command.groups) {
-    for (const Option& option : group.options) {
-      if (option.names.ends_with(key)) return option.repeats;
-    }
-  }
-  return false;
-}
+// The options that were typed, with their values, in order.
+using Uses = std::vector<std::pair<const Option*, std::string>>;
 
-void collect(const CLI::App& app, const Command& command, Arguments& arguments) {
+void collect(const CLI::App& app, const std::vector<OptionGroup>& groups, Uses& uses,
+             Operands& operands) {
+  std::map<std::string, const Option*> by_key;
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) by_key[option.key()] = &option;
+  }
   std::map<const CLI::Option*, size_t> seen;
-  for (const CLI::Option* option : app.parse_order()) {
-    if (option->get_lnames().empty()) {
+  for (const CLI::Option* typed : app.parse_order()) {
+    if (typed->get_lnames().empty()) {
       // There is an entry for each operand, and each has them all.
-      if (arguments.operands.empty()) arguments.operands = option->results();
+      if (operands.empty()) operands = typed->results();
       continue;
     }
-    const std::string key = "--" + option->get_lnames()[0];
-    const bool is_flag = option->get_type_name().empty();
-    if (!is_flag && arguments.has(key) && !repeats(command, key)) {
-      fail_usage(key + " is given twice; keep one");
-    }
-    arguments.options.emplace_back(key, is_flag ? "" : option->results().at(seen[option]++));
+    const Option* option = by_key.at("--" + typed->get_lnames()[0]);
+    uses.emplace_back(option, option->value.empty() ? "" : typed->results().at(seen[typed]++));
   }
+}
+
+void store(const Uses& uses) {
+  std::set<std::string> given;
+  for (const auto& [option, text] : uses) {
+    const bool is_new = given.insert(option->key()).second;
+    if (!is_new && !option->value.empty() && !option->repeats)
+      fail_usage(option->key() + " is given twice; keep one");
+  }
+  for (const auto& [option, text] : uses) {
+    for (const std::string& other : option->excluded) {
+      if (given.contains(other)) fail_together(option->key(), other);
+    }
+    if (!option->needed.empty() && !given.contains(option->needed)) {
+      fail_usage(fmt::format("{} goes with {}; give that too", option->key(), option->needed));
+    }
+  }
+  for (const auto& [option, text] : uses) option->store(text);
 }
 
 }  // namespace
 
 Invocation parse(int argc, const char* const* argv) {
-  const std::vector<Command>& commands = all_commands();
+  Invocation invocation;
+  const OptionGroup general = general_options(invocation.general);
+  std::vector<Command> commands = commands_for(argc > 1 ? argv[1] : "");
   CLI::App app(std::string(kSummary) + ".", "tensorctl");
   app.formatter(std::make_shared<PlainFormatter>());
-  app.set_help_flag("-h,--help", "Print this help")->group(general_options().title);
+  app.set_help_flag("-h,--help", "Print this help")->group(general.title);
   app.set_version_flag(
          "--version",
          [] { return fmt::format("tensorctl {} (SIMD: {})", TENSORCTL_VERSION, simd_target()); },
          "Print the version")
-      ->group(general_options().title);
-  add_options(app, general_options());
+      ->group(general.title);
+  add_options(app, general);
   app.require_subcommand(0, 1);
-  for (const Command& command : commands) add_command(app, command);
+  for (const Command& command : commands) add_command(app, command, general);
   app.footer("'tensorctl COMMAND --help' lists a command's options.\n\n" +
              examples_text(general_examples()));
 
@@ -109,11 +125,14 @@ Invocation parse(int argc, const char* const* argv) {
     fail_usage(fmt::format("{}; see 'tensorctl {}--help'", error.what(),
                            chosen() != nullptr ? chosen()->get_name() + " " : ""));
   }
-  for (const Command& command : commands) {
+  for (Command& command : commands) {
     if (chosen() == nullptr || chosen()->get_name() != command.name) continue;
-    Invocation invocation{&command};
-    collect(app, command, invocation.arguments);
-    collect(*chosen(), command, invocation.arguments);
+    command.groups.push_back(general);
+    Uses uses;
+    collect(app, command.groups, uses, invocation.operands);
+    collect(*chosen(), command.groups, uses, invocation.operands);
+    store(uses);
+    invocation.run = command.run;
     return invocation;
   }
   fail_usage("a command is needed, such as inspect or convert; see 'tensorctl --help'");

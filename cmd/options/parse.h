@@ -6,8 +6,9 @@
 namespace tensorctl::cmd {
 
 struct Invocation {
-  const Command* command = nullptr;  // null if `text` (the help or the version) is all there is
-  Arguments arguments;
+  Runner run;  // empty if `text` (the help or the version) is all there is
+  Operands operands;
+  GeneralArgs general;
   std::string text;
 };
 

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
 #include <utility>
 
+#include "options/vocabulary.h"
 #include "tensorctl/error.h"
 #include "tensorctl/text.h"
 
@@ -55,12 +55,6 @@ bool write_all(int fd, std::string_view text) {
   return true;
 }
 
-void write_report(std::string_view text) {
-  if (write_all(STDOUT_FILENO, text)) return;
-  throw Error(ErrorKind::kIo, "cannot write: " + std::generic_category().message(errno),
-              "standard output");
-}
-
 void write_message(std::string_view label, std::string_view colour, const std::string& text) {
   const bool painted = wants_colour(STDERR_FILENO);
   write_all(STDERR_FILENO, fmt::format("{}{}{} {}\n", painted ? colour : "", label,
@@ -71,10 +65,10 @@ void write_message(std::string_view label, std::string_view colour, const std::s
 
 Console::Console() : colour_(wants_colour(STDOUT_FILENO)), next_bar_(Clock::now() + 500ms) {}
 
-void Console::configure(const Arguments& arguments) {
-  quiet_ = arguments.has("--quiet");
-  context_.threads =
-      static_cast<int>(std::min(arguments.integer("--threads", 1).value_or(0), kMostThreads));
+void Console::configure(const GeneralArgs& args) {
+  quiet_ = args.quiet;
+  context_.threads = static_cast<int>(std::min(args.threads, kMostThreads));
+  context_.vocabulary = flag_for;
   context_.on_note = [this](const std::string& text) { note(text); };
   if (!quiet_ && isatty(STDERR_FILENO) == 1) {
     context_.on_progress = [this](std::int64_t done, std::int64_t total) {
@@ -123,6 +117,15 @@ void Console::error(const std::string& text) {
   finding(text);
 }
 
+void Console::error(const Error& error) { this->error(in_flags(error).what()); }
+
+std::function<void(const Error&)> Console::carrying_on() {
+  return [this](const Error& failure) {
+    if (output_failed_) throw Error(failure);
+    error(failure);
+  };
+}
+
 void Console::finding(const std::string& text) {
   const std::lock_guard lock(mutex_);
   clear_progress();
@@ -137,6 +140,13 @@ int Console::finish(int status) {
   if (!failed_ || !pending_.empty()) write_pending();
   clear_progress();
   return failed_ ? kTrouble : status;
+}
+
+void Console::write_report(std::string_view text) {
+  if (write_all(STDOUT_FILENO, text)) return;
+  output_failed_ = true;
+  throw Error(ErrorKind::kIo, "cannot write: " + std::generic_category().message(errno),
+              "standard output");
 }
 
 void Console::write_pending() {
@@ -170,21 +180,6 @@ void Console::show_progress(std::int64_t done, std::int64_t total) {
 void Console::clear_progress() {
   if (bar_visible_) write_all(STDERR_FILENO, "\r\x1b[K");
   bar_visible_ = false;
-}
-
-std::string human_bytes(std::int64_t bytes) {
-  constexpr std::array<std::string_view, 6> kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1023.95; ++unit) size /= 1024;
-  return fmt::format("{:.1f} {}", size, kUnits.at(unit));
-}
-
-std::string counted(std::int64_t count, std::string_view noun) {
-  std::string digits = std::to_string(count);
-  for (size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
-  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace tensorctl::cmd

@@ -2,6 +2,7 @@
 // standard error. Safe to call from any thread.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "options/command.h"
 #include "tensorctl/tensor.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 
@@ -21,8 +23,7 @@ class Console {
  public:
   Console();
 
-  // Takes --quiet and --threads.
-  void configure(const Arguments& arguments);
+  void configure(const GeneralArgs& args);
 
   // For library calls: it routes their notes and progress here.
   const Context& context() const { return context_; }
@@ -40,6 +41,9 @@ class Console {
 
   // The command may carry on, but it will end with kTrouble.
   void error(const std::string& text);
+  void error(const Error& error);
+  // For ModelReader::Policy::on_error. It throws once standard output has failed.
+  std::function<void(const Error&)> carrying_on();
 
   // Says, as an error would, why the answer is no.
   void finding(const std::string& text);
@@ -52,6 +56,7 @@ class Console {
 
   void show_progress(std::int64_t done, std::int64_t total);
   void clear_progress();
+  void write_report(std::string_view text);
   void write_pending();
   void write_notes();
 
@@ -60,6 +65,7 @@ class Console {
   bool quiet_ = false;
   bool colour_;
   bool failed_ = false;
+  std::atomic<bool> output_failed_ = false;
   std::string last_error_;
   std::string pending_;  // for standard output
   std::vector<std::string> notes_;
@@ -68,11 +74,5 @@ class Console {
   Clock::time_point next_bar_;
   bool bar_visible_ = false;
 };
-
-// "44.6 MiB".
-std::string human_bytes(std::int64_t bytes);
-
-// "1 tensor", "1,204 tensors".
-std::string counted(std::int64_t count, std::string_view noun);
 
 }  // namespace tensorctl::cmd

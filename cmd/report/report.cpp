@@ -83,7 +83,7 @@ JsonObject identify(const std::string& file, const std::string& name) {
   return JsonObject().text("file", file).text("name", name);
 }
 
-Option json_option() { return {"--json", "", "Print one JSON object a line"}; }
+Option json_option(bool& target) { return flag("--json", "Print one JSON object a line", target); }
 
 std::string rounded(double value) {
   if (std::isnan(value)) return "-";

@@ -42,7 +42,7 @@ class Table {
 // An object that starts with "file" and "name".
 JsonObject identify(const std::string& file, const std::string& name);
 
-Option json_option();
+Option json_option(bool& target);
 
 // To three significant digits, for a table; "-" for NaN.
 std::string rounded(double value);

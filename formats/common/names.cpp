@@ -13,13 +13,14 @@ void check_unique_names(const std::vector<Tensor>& tensors) {
     if (is_new) continue;
     const std::string& earlier = first->second->origin().file;
     if (earlier != tensor.origin().file) refuse_ranks(tensors);
-    throw Error(ErrorKind::kBadInput,
-                earlier == tensor.origin().file
-                    ? "the name comes twice, but names must be unique"
-                    : fmt::format("the name is also in {}, but names must be unique; choose with "
-                                  "--tensor or --exclude, or write each input apart with --out-dir",
-                                  earlier),
-                tensor.origin().file, tensor.name);
+    throw error_with(ErrorKind::kBadInput,
+                     earlier == tensor.origin().file
+                         ? say("the name comes twice, but names must be unique")
+                         : say("the name is also in {}, but names must be unique; choose with "
+                               "`ModelSource::include` or `ModelSource::exclude`, or write each "
+                               "input apart with `ModelOutput::folder`",
+                               earlier),
+                     tensor.origin().file, tensor.name);
   }
 }
 

@@ -54,26 +54,29 @@ void refuse_second_file(std::string_view rest) {
 
 void check_flags_agree(const Bundle& part, const Reading& reading, std::string_view format) {
   const ReadOptions& options = reading.options;
-  const auto refuse = [&](std::string_view flag, const std::string& found) {
-    fail(ErrorKind::kUsage, "{} contradicts the {} header, which says {}; leave it out, or {}",
-         flag, format, found,
-         format == "sidecar" ? "remove the sidecar" : "pass --in-format raw to ignore the header");
+  const auto refuse = [&](std::string_view option, const std::string& found) {
+    throw error_with(
+        ErrorKind::kUsage,
+        say("`ReadOptions::{}` contradicts the {} header, which says {}; leave it out, or ", option,
+            format, found) +
+            (format == "sidecar" ? say("remove the sidecar")
+                                 : say("pass `ReadOptions::format=raw` to ignore the header")));
   };
-  if (options.offset.value_or(0) != 0) refuse("--in-offset", "where the data is");
+  if (options.offset.value_or(0) != 0) refuse("offset", "where the data is");
   if (options.endian && reading.endian && options.endian != reading.endian) {
-    refuse("--in-endian", reading.endian == Endian::kBig ? "big" : "little");
+    refuse("endian", reading.endian == Endian::kBig ? "big" : "little");
   }
   if (!options.dtype && !options.shape) return;
   for (const Tensor& tensor : part.tensors) {
     with_error_context(tensor, [&] {
       if (options.dtype && *options.dtype != tensor.dtype) {
-        refuse("--in-dtype", tensor.dtype.name());
+        refuse("dtype", tensor.dtype.name());
       }
       const auto is = [&](const Shape& shape) {
         return fit_shape(*options.shape, element_count(shape)) == shape;
       };
       if (options.shape && !is(tensor.shape) && !is(physical_shape(tensor.shape, tensor.layout))) {
-        refuse("--in-shape", to_string(tensor.shape));
+        refuse("shape", to_string(tensor.shape));
       }
     });
   }

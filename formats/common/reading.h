@@ -1,6 +1,7 @@
 // Steps that the readers of all formats share.
 #pragma once
 
+#include "core/message.h"
 #include "format.h"
 #include "tensorctl/error.h"
 
@@ -30,7 +31,8 @@ decltype(auto) validating(const std::optional<std::string>& tensor, Body&& body)
     return body();
   } catch (const Error& error) {
     const ErrorKind kind = error.kind() == ErrorKind::kUsage ? ErrorKind::kBadInput : error.kind();
-    throw Error(kind, error.cause(), error.file(), error.tensor() ? error.tensor() : tensor);
+    throw error_with(kind, message_of(error), error.file(),
+                     error.tensor() ? error.tensor() : tensor);
   }
 }
 

@@ -83,8 +83,8 @@ void note_subfolders(const ModelFolderPlan& plan, const ModelFolderOptions& opti
     });
     if (nested == nullptr) continue;
     note(context,
-         "tensors from subfolders, such as {}, join the one model; leave them out with --exclude "
-         "'*/*', or keep the tree with --out-dir",
+         "tensors from subfolders, such as {}, join the one model; leave them out with "
+         "`ModelSource::exclude='*/*'`, or keep the tree with `ModelOutput::folder`",
          quote(nested->name));
   }
 }

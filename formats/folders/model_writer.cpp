@@ -22,7 +22,9 @@ void set_framework(std::vector<MetadataEntry>& metadata, const std::string& fram
   if (found == metadata.end()) {
     metadata.insert(metadata.begin(), wanted);
   } else if (found->value != framework) {
-    note(context, "the metadata's format, {}, becomes {}; --set-metadata format=... overrides that",
+    note(context,
+         "the metadata's format, {}, becomes {}; `ModelConversion::metadata=format=...` overrides "
+         "that",
          quote(found->value), quote(framework));
     *found = wanted;
   }
@@ -79,7 +81,8 @@ ModelWriter::ModelWriter(const std::string& path, const WriteOptions& options,
   if (path.empty() || path == "-") fail(ErrorKind::kUsage, "a model folder needs a path");
   if (!options.format.empty() && &format_named(options.format) != &kSafetensorsFormat) {
     fail(ErrorKind::kUsage,
-         "a model folder holds safetensors, not {}; name a file, or use --out-dir", options.format);
+         "a model folder holds safetensors, not {}; name a file, or use `ModelOutput::folder`",
+         options.format);
   }
   if (!options.model_folder->share) whole_.emplace(path_);
 }

@@ -134,7 +134,7 @@ void check_index_survives(const std::string& path, const std::vector<Tensor>& te
       if (names.contains(promised)) continue;
       fail(ErrorKind::kUsage,
            "{} places {} in this shard, so without it the model would no longer open; name the "
-           "folder as the input and as --out-dir, which rewrites the index too",
+           "folder as the input and as `ModelOutput::folder`, which rewrites the index too",
            name_of(index), quote(promised));
     }
   }

@@ -68,10 +68,11 @@ void check_header(const std::string& path, const Shard& shard) {
     return;  // absent or damaged, which is for its own part to deal with
   }
   if (contents_of(found.tensors) == contents_of(shard.tensors)) return;
-  throw Error(ErrorKind::kUsage,
-              "the shard has other names, dtypes or shapes than this command writes; give every "
-              "part the same options, and to replace an earlier conversion, -f",
-              path);
+  throw error_with(
+      ErrorKind::kUsage,
+      say("the shard has other names, dtypes or shapes than this command writes; give every part "
+          "the same options, and to replace an earlier conversion, `WriteOptions::force`"),
+      path);
 }
 
 }  // namespace

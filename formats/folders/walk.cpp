@@ -260,10 +260,10 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
   if (options.notes_unread_files)
     note_unread_files(path, std::move(walk.unread), walk.files, context);
   if (walk.files.empty()) {
-    throw Error(ErrorKind::kBadInput,
-                "the folder has no tensor files; text and headerless files are taken only by name, "
-                "or with --in-format",
-                path);
+    throw error_with(ErrorKind::kBadInput,
+                     say("the folder has no tensor files; text and headerless files are taken only "
+                         "by name, or with `ReadOptions::format`"),
+                     path);
   }
   return std::move(walk.files);
 }

@@ -89,7 +89,8 @@ Bundle read(Reading& reading) {
   std::stable_sort(header.entries.begin(), header.entries.end(),
                    [](const gguf::Entry& a, const gguf::Entry& b) { return a.offset < b.offset; });
 
-  Bundle bundle{.metadata = std::move(header.metadata)};
+  Bundle bundle{.metadata = std::move(header.metadata),
+                .metadata_types = std::move(header.metadata_types)};
   bool end_is_known = true;
   for (const gguf::Entry& entry : header.entries) {
     const Tensor& tensor = bundle.tensors.emplace_back(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include <limits>
 #include <unordered_set>
 
@@ -65,7 +66,7 @@ Endian read_signature(Source& source) {
   if (!kMagic.starts_with(source.peek(kMagic.size()))) {
     fail(ErrorKind::kBadInput,
          "this does not start with 'GGUF', as a GGUF file does; name its real format with "
-         "--in-format, or convert an older GGML model with llama.cpp");
+         "`ReadOptions::format`, or convert an older GGML model with llama.cpp");
   }
   const auto stored = load<uint32_t>(&source.read(8, "the header")[kMagic.size()]);
   // The magic is the same in both byte orders, so only the version tells them apart.
@@ -120,10 +121,18 @@ std::string scalar_json(Cursor& cursor, ValueType type) {
   }
 }
 
-void append_json(Cursor& cursor, ValueType type, size_t depth, std::string& json) {
+MetadataType::Kind metadata_kind(ValueType type) {
+  using enum MetadataType::Kind;
+  // In the order of ValueType.
+  constexpr std::array kKinds = {kUint8, kInt8,   kUint16, kInt16,  kUint32, kInt32,  kFloat32,
+                                 kBool,  kString, kOther,  kUint64, kInt64,  kFloat64};
+  return kKinds.at(static_cast<size_t>(type));
+}
+
+MetadataType append_json(Cursor& cursor, ValueType type, size_t depth, std::string& json) {
   if (type != ValueType::kArray) {
     json += scalar_json(cursor, type);
-    return;
+    return {metadata_kind(type)};
   }
   if (depth == kMaxNesting) {
     fail(ErrorKind::kLimit, "arrays are nested past the limit of {}; the header is damaged",
@@ -132,11 +141,14 @@ void append_json(Cursor& cursor, ValueType type, size_t depth, std::string& json
   const ValueType item_type = read_type(cursor);
   const uint64_t count = cursor.count();
   json += '[';
+  MetadataType items{metadata_kind(item_type)};
   for (uint64_t i = 0; i < count; ++i) {
     if (i > 0) json += ',';
-    append_json(cursor, item_type, depth + 1, json);
+    const MetadataType item = append_json(cursor, item_type, depth + 1, json);
+    items = i == 0 || item == items ? item : MetadataType{MetadataType::Kind::kOther};
   }
   json += ']';
+  return {items.kind, items.depth + 1};
 }
 
 int64_t alignment_from(ValueType type, const std::string& value) {
@@ -163,13 +175,15 @@ void read_metadata(Cursor& cursor, uint64_t count, const Context& context, Heade
     }
     const ValueType type = read_type(cursor);
     entry.is_json = type != ValueType::kString;
+    MetadataType declared;
     if (entry.is_json) {
-      append_json(cursor, type, 0, entry.value);
+      declared = append_json(cursor, type, 0, entry.value);
     } else {
       entry.value = cursor.string();
     }
     if (keys.insert(entry.key).second) {
       if (entry.key == "general.alignment") header.alignment = alignment_from(type, entry.value);
+      header.metadata_types[entry.key] = declared;
       header.metadata.push_back(std::move(entry));
     } else if (repeated.insert(entry.key).second) {
       note(context, "{}: the metadata key {} is repeated; its first value is kept",

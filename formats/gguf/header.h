@@ -18,6 +18,7 @@ struct Header {
   Endian endian = Endian::kLittle;
   int64_t alignment = 32;
   std::vector<MetadataEntry> metadata;
+  std::map<std::string, MetadataType> metadata_types;
   std::vector<Entry> entries;
 };
 

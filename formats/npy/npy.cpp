@@ -23,8 +23,9 @@ bool recognise(std::string_view head) { return head.starts_with(kMagic); }
 std::string read_header(Source& source) {
   const std::string_view head = source.peek(kMagic.size());
   if (!kMagic.starts_with(head)) {
-    fail(ErrorKind::kBadInput,
-         "this does not start as an npy file does; name its real format with --in-format");
+    fail(
+        ErrorKind::kBadInput,
+        "this does not start as an npy file does; name its real format with `ReadOptions::format`");
   }
   const std::string start = source.read(8, "the npy header");
   const int version = static_cast<uint8_t>(start[6]);
@@ -77,8 +78,8 @@ DType name_void_type(const NumpyType& type, const Reading& reading) {
   }
   if (type.dtype.name() != "numpy:<V2") return type.dtype;
   note(reading.context,
-       "{}: the void type '<V2' is read as bfloat16, which ml_dtypes saves that way; --in-dtype "
-       "names another",
+       "{}: the void type '<V2' is read as bfloat16, which ml_dtypes saves that way; "
+       "`ReadOptions::dtype` names another",
        reading.source.name());
   return builtin_dtype("bfloat16");
 }

@@ -52,7 +52,8 @@ Bundle read(Reading& reading) {
   if (const std::string_view head = reading.source.peek(4);
       head.size() == 4 && !starts_like_zip(head)) {
     fail(ErrorKind::kBadInput,
-         "this does not start as a zip archive does; name its real format with --in-format");
+         "this does not start as a zip archive does; name its real format with "
+         "`ReadOptions::format`");
   }
   ZipArchive archive(reading.source);
   reading.trailing = TrailingData::kAnything;
@@ -95,8 +96,9 @@ void check(const Tensor& tensor) {
   if (path.starts_with('/') || ("/" + path).find("/../") != path.npos ||
       path.find('\0') != path.npos || !is_utf8(path)) {
     fail(ErrorKind::kUnsupported,
-         "the name is not safe as a path in a zip archive; change it with 'convert --rename', "
-         "leave it out with --exclude, or write .safetensors");
+         "the name is not safe as a path in a zip archive; change it with "
+         "`ModelConversion::renames`, leave it out with `ModelSource::exclude`, or write "
+         ".safetensors");
   }
 }
 

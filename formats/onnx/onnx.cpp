@@ -26,7 +26,8 @@ struct Outline {
 [[noreturn]] void fail_not_onnx() {
   fail(ErrorKind::kBadInput,
        "this is neither an ONNX ModelProto nor a TensorProto (a bare GraphProto or a TensorFlow "
-       ".pb, perhaps); export it as an ONNX model, or name its real format with --in-format");
+       ".pb, perhaps); export it as an ONNX model, or name its real format with "
+       "`ReadOptions::format`");
 }
 
 [[noreturn]] void fail_container() {
@@ -94,10 +95,10 @@ Tensor read_lone_tensor(Document& document, Range whole, Outline outline,
     return read_tensor(document, whole, tensor_name(document.source, whole).value_or(default_name));
   } catch (const Error& error) {
     if (doubtful && outline.has_string(tensor_field::kDims) && error.kind() != ErrorKind::kIo) {
-      fail(ErrorKind::kBadInput,
-           "this is an ONNX SequenceProto, OptionalProto or MapProto, which are not read, or else "
-           "a bad TensorProto: {}",
-           error.cause());
+      throw error_with(ErrorKind::kBadInput,
+                       say("this is an ONNX SequenceProto, OptionalProto or MapProto, which are "
+                           "not read, or else a bad TensorProto: ") +
+                           message_of(error));
     }
     throw;
   }
@@ -134,7 +135,7 @@ void check(const Tensor& tensor) {
   if (tensor.nbytes() <= kLargestMessage - std::ssize(tensor_header(tensor))) return;
   fail(ErrorKind::kLimit,
        "{} bytes and their header are past protobuf's limit of 2 GB a message; write .tensor or "
-       ".safetensors, or take a part with --slice",
+       ".safetensors, or take a part with `ModelSource::slice`",
        tensor.nbytes());
 }
 

@@ -23,8 +23,8 @@ Shape shape_for(const DType& dtype, const Shape& wanted, int64_t bytes) {
     if (dtype.bits() >= 8) break;
   }
   fail(ErrorKind::kBadInput,
-       "{} bytes of {} do not make a whole array of the shape {}; check --in-dtype, --in-shape and "
-       "--in-offset",
+       "{} bytes of {} do not make a whole array of the shape {}; check `ReadOptions::dtype`, "
+       "`ReadOptions::shape` and `ReadOptions::offset`",
        bytes, dtype.name(), to_string(wanted));
 }
 
@@ -39,8 +39,8 @@ Tensor describe(Reading& reading) {
   }
   if (!options.dtype) {
     fail(ErrorKind::kUsage,
-         "raw bytes have no header; describe them with --in-dtype and --in-shape, or in a sidecar "
-         "named {}",
+         "raw bytes have no header; describe them with `ReadOptions::dtype` and "
+         "`ReadOptions::shape`, or in a sidecar named {}",
          sidecar_path(reading.source.name() == "-" ? "FILE" : reading.source.name()));
   }
   Shape shape = options.shape.value_or(options.default_shape.value_or(Shape{-1}));
@@ -54,7 +54,7 @@ Bundle read(Reading& reading) {
   tensor.source = reading.origin;
   with_error_context(tensor, [&] {
     const int64_t offset = reading.options.offset.value_or(0);
-    if (offset < 0) fail(ErrorKind::kUsage, "--in-offset cannot be negative");
+    if (offset < 0) fail(ErrorKind::kUsage, "`ReadOptions::offset` cannot be negative");
     reading.source.skip(offset);
     std::unique_ptr<Source> rest;
     if (has_free_extent(tensor.shape)) {

@@ -43,12 +43,13 @@ DType dtype_named(std::string_view name) {
 void check(const Tensor& tensor) {
   if (tensor.name == kMetadataKey) {
     fail(ErrorKind::kUnsupported,
-         "safetensors reserves this name; change it with 'convert --rename', or leave it out "
-         "with --exclude");
+         "safetensors reserves this name; change it with `ModelConversion::renames`, or leave it "
+         "out with `ModelSource::exclude`");
   }
   if (element_count(tensor.shape) % 8 * tensor.dtype.bits() % 8 != 0) {
     fail(ErrorKind::kUnsupported,
-         "safetensors needs whole bytes, which {} {} is not; use a wider --dtype, or .tensor",
+         "safetensors needs whole bytes, which {} {} is not; use a wider `ModelCast::to`, or "
+         ".tensor",
          tensor.dtype.name(), to_string(tensor.shape));
   }
 }
@@ -74,7 +75,7 @@ JsonDocument read_header(Source& source) {
   if (length > 0xffffffff) {
     fail(ErrorKind::kBadInput,
          "this does not start as a safetensors file does (it claims a header of {} bytes); name "
-         "its real format with --in-format",
+         "its real format with `ReadOptions::format`",
          length);
   }
   check_header_size(length);

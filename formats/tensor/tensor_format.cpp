@@ -100,7 +100,7 @@ Bundle read(Reading& reading) {
   if (!starts_like_header(reading.source.peek(kHeadBytes))) {
     fail(ErrorKind::kBadInput,
          "a .tensor file starts with a line of JSON, but this does not; name its real format with "
-         "--in-format");
+         "`ReadOptions::format`");
   }
   const std::string line = read_line(reading.source);
   const JsonDocument document(line, "the header line");

@@ -57,8 +57,8 @@ class ArrayParser {
     const char first = peek();
     if (first == '{') {
       fail_at(place_,
-              "this is a JSON object, but a tensor is nested arrays of numbers; pick the array "
-              "out first, as in 'jq .KEY FILE | tensorctl ... --in-format json'");
+              "this is a JSON object, but a tensor is nested arrays of numbers; pick the array out "
+              "first, as 'jq .KEY FILE' does, and read that with `ReadOptions::format=json`");
     }
     if (first == kEnd || first == ',' || first == ']') fail_expecting("a value");
     const bool is_array = first == '[';

@@ -69,7 +69,7 @@ class TableParser {
       if (searched > kMaxLineBytes) {
         fail(ErrorKind::kLimit,
              "line {} is longer than the limit of 64 MiB; write one value a line and pass "
-             "--in-shape, or use JSON",
+             "`ReadOptions::shape`, or use JSON",
              line_number_ + 1);
       }
       if (!input_.extend()) break;
@@ -155,8 +155,8 @@ class TableParser {
     }
     if (!word) {
       fail(ErrorKind::kBadInput,
-           "the text has no rows of numbers; check the export, or pass --in-shape 0 if it is meant "
-           "to be empty");
+           "the text has no rows of numbers; check the export, or pass `ReadOptions::shape=0` if "
+           "it is meant to be empty");
     }
     constexpr std::string_view kRemedy =
         "remove any columns of text, units and thousands separators";
@@ -281,8 +281,8 @@ class TableParser {
     if (unusual.first.empty() || unusual.surely_decimal) return;
     if (dtype && dtype->kind() == DTypeKind::kFloat) return;
     fail_at(unusual.place,
-            "{} is ambiguous, as its {} may mark decimals or thousands; pass --in-dtype float64 "
-            "for decimals, or save it without thousands separators",
+            "{} is ambiguous, as its {} may mark decimals or thousands; pass "
+            "`ReadOptions::dtype=float64` for decimals, or save it without thousands separators",
             quote(unusual.first), separator_ == ';' ? "point" : "comma");
   }
 

@@ -16,8 +16,9 @@ namespace {
 void check_options(const ReadOptions& options) {
   if (options.offset.value_or(0) != 0 || options.endian) {
     fail(ErrorKind::kUsage,
-         "{} does not apply to text; leave it out, or pass --in-format raw to read the bytes",
-         options.endian ? "--in-endian" : "--in-offset");
+         "`ReadOptions::{}` does not apply to text; leave it out, or pass "
+         "`ReadOptions::format=raw` to read the bytes",
+         options.endian ? "endian" : "offset");
   }
   if (options.dtype) require_values(*options.dtype, "reading text");
 }
@@ -25,7 +26,7 @@ void check_options(const ReadOptions& options) {
 Shape reshaped(const Shape& found, const Shape& wanted) {
   if (std::optional<Shape> shape = fit_shape(wanted, element_count(found))) return *shape;
   fail(ErrorKind::kUsage,
-       "the text has the shape {}, and its {} values do not make {}; correct --in-shape",
+       "the text has the shape {}, and its {} values do not make {}; correct `ReadOptions::shape`",
        to_string(found), element_count(found), to_string(wanted));
 }
 
@@ -58,8 +59,8 @@ bool holds(const DType& dtype) { return dtype.has_values(); }
 void check_is_table(const Tensor& tensor) {
   if (tensor.shape.size() <= 2) return;
   fail(ErrorKind::kUnsupported,
-       "a table has at most 2 axes, but the shape is {}; reshape it with 'tensorctl view --shape "
-       "-1,{}', or write .json",
+       "a table has at most 2 axes, but the shape is {}; reshape it with `view(shape)=-1,{}`, or "
+       "write .json",
        to_string(tensor.shape), tensor.shape.back());
 }
 

@@ -56,7 +56,7 @@ bool TextInput::extend() {
   if (text_.find('\0', start) != text_.npos) {
     fail(ErrorKind::kBadInput,
          "this has zero bytes, so it is not text, or is UTF-16 without a byte order mark; save it "
-         "as UTF-8, or name its format with --in-format");
+         "as UTF-8, or name its format with `ReadOptions::format`");
   }
   unify_line_ends(start);
   return true;

@@ -15,8 +15,8 @@ struct Place {
 
 template <typename... Args>
 [[noreturn]] void fail_at(Place place, fmt::format_string<Args...> format, Args&&... args) {
-  fail(ErrorKind::kBadInput, "line {}, column {}: {}", place.line, place.column,
-       fmt::format(format, std::forward<Args>(args)...));
+  throw error_with(ErrorKind::kBadInput, say("line {}, column {}: ", place.line, place.column) +
+                                             say(format, std::forward<Args>(args)...));
 }
 
 // Every line ends in '\n' alone, and there is no byte order mark.

@@ -14,7 +14,7 @@ constexpr size_t kPendingBytes = 256 << 10;
 [[noreturn]] void fail_inexact(std::string_view text, Place place) {
   fail_at(place,
           "the other values make this float64, which cannot hold the integer {} exactly; pass "
-          "--in-dtype float64 to round it",
+          "`ReadOptions::dtype=float64` to round it",
           quote(text));
 }
 
@@ -38,10 +38,11 @@ bool Values::add(std::string_view text, Place place) {
   }
   if (named_ ? add_named(text, place) : add_inferred(text, place)) return true;
   if (parse_truth(text)) {
-    fail_at(place, "{} is not a number; pass --in-dtype bool, or write 1 and 0", quote(text));
+    fail_at(place, "{} is not a number; pass `ReadOptions::dtype=bool`, or write 1 and 0",
+            quote(text));
   }
   if (split_complex(text) && (text.ends_with('i') || text.find('j') != text.npos)) {
-    fail_at(place, "{} is complex; pass --in-dtype complex64 or complex128", quote(text));
+    fail_at(place, "{} is complex; pass `ReadOptions::dtype=complex64` or complex128", quote(text));
   }
   return false;
 }
@@ -83,7 +84,8 @@ void Values::add_integer(std::string_view text, Place place) {
   constexpr uint64_t kSignBit = uint64_t{1} << 63;
   if (!reads_as(text.substr(negative ? 1 : 0), magnitude) || (negative && magnitude > kSignBit)) {
     fail_at(place,
-            "the integer {} fits neither int64 nor uint64; pass --in-dtype float64 to round it",
+            "the integer {} fits neither int64 nor uint64; pass `ReadOptions::dtype=float64` to "
+            "round it",
             quote(text));
   }
   const bool fits_float =
@@ -101,8 +103,10 @@ void Values::add_integer(std::string_view text, Place place) {
   if (negative && magnitude != 0) remember(negative_);
   if (!negative && magnitude >= kSignBit) remember(above_int64_);
   if (negative_ && above_int64_) {
-    fail_at(place, "no integer dtype holds both {} and {}; pass --in-dtype float64 to round them",
-            negative_->text, above_int64_->text);
+    fail_at(
+        place,
+        "no integer dtype holds both {} and {}; pass `ReadOptions::dtype=float64` to round them",
+        negative_->text, above_int64_->text);
   }
   append(negative ? -magnitude : magnitude, 8);
 }
@@ -110,8 +114,10 @@ void Values::add_integer(std::string_view text, Place place) {
 void Values::move_on_to(Seen seen, std::string_view text, Place place) {
   if (seen == seen_) return;
   if (seen_ != Seen::kNothing && (seen == Seen::kTruths || seen_ == Seen::kTruths)) {
-    fail_at(place, "{} mixes numbers with true and false; write one kind, or pass --in-dtype bool",
-            quote(text));
+    fail_at(
+        place,
+        "{} mixes numbers with true and false; write one kind, or pass `ReadOptions::dtype=bool`",
+        quote(text));
   }
   if (seen_ == Seen::kIntegers) turn_integers_into_floats();
   seen_ = seen;
@@ -180,7 +186,9 @@ std::optional<uint64_t> Values::integer_code(std::string_view text, Place place)
   Exact value = 0;
   if (!reads_as(text, value)) fail_range(text, place);
   if (value != std::trunc(value)) {
-    fail_at(place, "{} is not an integer, as {} needs; leave out --in-dtype, and cast with --dtype",
+    fail_at(place,
+            "{} is not an integer, as {} needs; leave out `ReadOptions::dtype`, and cast with "
+            "`ModelCast::to`",
             quote(text), dtype.name);
   }
   if (value < dtype.lowest() || value > highest) fail_range(text, place);
@@ -189,9 +197,10 @@ std::optional<uint64_t> Values::integer_code(std::string_view text, Place place)
 }
 
 void Values::fail_range(std::string_view text, Place place) const {
-  fail_at(place, "{} does not fit {}; {}", quote(text), part_.name(),
-          part_.name() == "float64" ? "correct it, or write inf"
-                                    : "correct it, or name a wider type with --in-dtype");
+  if (part_.name() == "float64")
+    fail_at(place, "{} does not fit float64; correct it, or write inf", quote(text));
+  fail_at(place, "{} does not fit {}; correct it, or name a wider type with `ReadOptions::dtype`",
+          quote(text), part_.name());
 }
 
 void Values::append(uint64_t code, int64_t width) {

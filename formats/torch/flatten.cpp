@@ -212,7 +212,7 @@ class Flattener {
   }
 
   void fill(Tensor& tensor, const StorageView& view) {
-    fill_from_view(tensor, view, finder_, reading_.options.expand);
+    fill_from_view(tensor, view, finder_, reading_);
     if (element_count(view.shape) == 0) return;
     const auto [first, is_new] = first_names_.try_emplace(view.identity(), tensor.name);
     if (!is_new) tensor.own_origin().alias_of = first->second;

@@ -85,16 +85,16 @@ std::optional<Layout> dense_layout(const StorageView& view) {
 }
 
 // Only this entry is refused, so that the rest of its file stays usable.
-void limit_expansion(Tensor& tensor, const Storage& storage) {
+void limit_expansion(Tensor& tensor, const Storage& storage, const Context& context) {
   constexpr int64_t kAlwaysFine = int64_t{1} << 30;
   constexpr int64_t kLargestFactor = 1024;
   const int64_t bytes = tensor.nbytes();
   if (bytes <= kAlwaysFine || (bytes - 1) / kLargestFactor < storage.bytes) return;
-  mark_unreadable(
-      tensor,
-      fmt::format("a view that expands {} bytes to {}, past the limit of 1 GiB and {} times "
-                  "its storage, which --expand lifts",
-                  storage.bytes, bytes, kLargestFactor));
+  const Message reason =
+      say("a view that expands {} bytes to {}, past the limit of 1 GiB and {} times its storage, "
+          "which `ReadOptions::expand` lifts",
+          storage.bytes, bytes, kLargestFactor);
+  mark_unreadable(tensor, in_words(reason, context.vocabulary).text);
 }
 
 // torch saves a conjugated or negated view as its original's bytes, and a flag.
@@ -177,7 +177,7 @@ std::string StorageView::identity() const {
 }
 
 void fill_from_view(Tensor& tensor, const StorageView& view, const StorageFinder& finder,
-                    bool expand) {
+                    const Reading& reading) {
   tensor.dtype = view.dtype;
   tensor.device = view.storage.device;
   if (view.dtype.bits() == 0 || view.dtype.row().is_packed() || view.dtype.block() > 1) {
@@ -209,7 +209,7 @@ void fill_from_view(Tensor& tensor, const StorageView& view, const StorageFinder
   if (tensor.dtype.name() == kFloat4Pairs && tensor.payload) {
     tensor = tensorctl::view(logical(tensor), builtin_dtype("float4_e2m1fn"));
   }
-  if (!expand) limit_expansion(tensor, view.storage);
+  if (!reading.options.expand) limit_expansion(tensor, view.storage, reading.context);
   tensor.layout_is_incidental = true;
   checked_nbytes(tensor);
 }

@@ -50,6 +50,6 @@ struct StorageView {
 
 // `tensor` has its name and origin, and gets the rest.
 void fill_from_view(Tensor& tensor, const StorageView& view, const StorageFinder& finder,
-                    bool expand);
+                    const Reading& reading);
 
 }  // namespace tensorctl

@@ -132,7 +132,7 @@ Bundle read(Reading& reading) {
   fail(ErrorKind::kBadInput,
        "this is not what torch.save writes, unless it is truncated, a plain pickle or torch's "
        "earliest tar format; load it in Python and torch.save it, or name its format with "
-       "--in-format");
+       "`ReadOptions::format`");
 }
 
 }  // namespace

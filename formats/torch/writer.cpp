@@ -97,7 +97,8 @@ bool torch_holds(const DType& dtype) {
 void check_for_torch(const Tensor& tensor) {
   if (is_float4(tensor.dtype) && (tensor.shape.empty() || tensor.shape.back() % 2 != 0)) {
     fail(ErrorKind::kUnsupported,
-         "torch keeps float4 in pairs, so the last axis of {} must be even; use a wider --dtype",
+         "torch keeps float4 in pairs, so the last axis of {} must be even; use a wider "
+         "`ModelCast::to`",
          to_string(tensor.shape));
   }
   if (!is_utf8(tensor.name)) {

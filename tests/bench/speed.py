@@ -217,13 +217,41 @@ def pipes(x):
     report("a cast between two `cat`s", f"{pipeline} > /dev/null", None, baseline, None, is_right)
 
 
+def ranges(x):
+    seconds("tensorctl convert x.npy --format raw | tensorctl convert --in-dtype f32 "
+            "--in-shape 32768,4096 -z -o z.tensor")
+    os.sync()
+    report(
+        "ten rows of a compressed tensor",
+        "TMPDIR=/nowhere tensorctl convert z.tensor --slice 20000:20010 -o out",
+        "out",
+        ("`check`", "tensorctl check z.tensor > /dev/null"),
+        0.1,
+        lambda: tensor_holds("out", x.reshape(32768, 4096)[20000:20010]),
+    )
+    remove("z.tensor")
+
+
+def start_up(x):
+    np.save("tiny.npy", x[0, 0, 0, :4])
+    loop = "for i in {{1..200}}; do {}; done > {}"
+    report(
+        "`inspect` of a tiny file, 200 times",
+        loop.format("tensorctl inspect tiny.npy", "out"),
+        "out",
+        ("`zstd --version`", loop.format("zstd --version", "copy")),
+        2.5,
+        lambda: Path("out").read_text().count("1 tensor, 4 elements") == 200,
+    )
+
+
 def main():
     x = np.random.default_rng(0).standard_normal((32, 64, 256, 256), dtype=np.float32)
     np.save("x.npy", x)
     os.sync()
     print_machine()
     print_head("work", "ms", "baseline", "its ms", "ratio", "goal")
-    for section in (casts, copies, repacks, scans, peers, listing, pipes):
+    for section in (casts, copies, repacks, scans, peers, listing, pipes, ranges, start_up):
         section(x)
 
 

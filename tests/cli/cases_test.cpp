@@ -1,5 +1,6 @@
 // Small inputs on which other tools have failed people.
 #include <cmath>
+#include <fstream>
 
 #include "support/sandbox.h"
 
@@ -13,10 +14,21 @@ TEST_CASE_FIXTURE(Sandbox, "a tensor far larger than the memory cap is cast and 
   write("row", row);
   output("for i in $(seq 160); do cat row; done > big.raw");
   const std::string in = " big.raw --in-dtype f32 --in-shape 10240,-1 --threads 2 --format raw";
-  for (const std::string& command : {"convert --dtype bf16" + in, "repack --permute 1,0" + in}) {
-    CHECK(output("(cap_memory 65536; tensorctl " + command + ") | cksum") ==
-          output("tensorctl " + command + " | cksum"));
+  // Each MiB is 64 rows of 4,096 values. None has the lower half 0x8000 or more, so all round down.
+  std::string halves;
+  for (size_t at = 0; at < row.size(); at += 4) halves += row.substr(at + 2, 2);
+  write("halves", halves);
+  CHECK(output("(cap_memory 65536; tensorctl convert --dtype bf16" + in + ") | cksum") ==
+        output("for i in $(seq 160); do cat halves; done | cksum"));
+  std::ofstream transposed(path("transposed"), std::ios::binary);
+  for (size_t column = 0; column < 4096; ++column) {
+    std::string values;
+    for (size_t i = 0; i < 64; ++i) values += row.substr((i * 4096 + column) * 4, 4);
+    transposed << repeated(values, 160);
   }
+  transposed.close();
+  CHECK(output("(cap_memory 65536; tensorctl repack --permute 1,0" + in + ") | cksum") ==
+        output("cksum < transposed"));
 }
 
 TEST_CASE_FIXTURE(Sandbox, "a piped cast needs no temporary file, and a full disk leaves nothing") {
@@ -134,8 +146,11 @@ TEST_CASE_FIXTURE(Sandbox, "axes of size 1") {
     const Result result = run(command + " --format raw");
     CHECK(result.out == counting(1, 6));
     check_contains(result.err, {"no byte moves", "--from"});
-    CHECK(output(command + " | tensorctl repack --to row-major") ==
-          output("tensorctl convert x.npy"));
+    output(command + " | tensorctl repack --to row-major -f -o back.tensor");
+    const Tensor back = load(path("back.tensor")).tensors.at(0);
+    CHECK(back.shape == parse_shape(shape));
+    CHECK(back.layout.tag() == "abc");
+    CHECK(data_of(back) == counting(1, 6));
   }
 }
 

@@ -126,7 +126,7 @@ TEST_CASE("a damaged or ambiguous table is refused") {
                          {"1 234\t5\n", {"'1 234'"}},
                          {"1e999\n", {"float64"}},
                          {"true\n2\n", {"line 2", "mixes"}},
-                         {"1+2j\n", {"--in-dtype complex"}},
+                         {"1+2j\n", {"ReadOptions::dtype=complex"}},
                          {"# nothing\n", {"no rows"}},
                          {"\xff\xfex", {"truncated"}},
                          {std::string(5000, '1'), {"limit"}}});
@@ -139,7 +139,7 @@ TEST_CASE("integers stay exact") {
   const Loaded large = load_text("csv", "1\n18446744073709551615\n");
   CHECK(large.description == "uint64 [2]");
   CHECK(large.data == i64({1, -1}));
-  check_refusals("csv", {{"18446744073709551616\n", {"neither", "--in-dtype float64"}},
+  check_refusals("csv", {{"18446744073709551616\n", {"neither", "ReadOptions::dtype=float64"}},
                          {"-1\n9223372036854775808\n", {"line 2", "both"}},
                          {"9007199254740993\n0.5\n", {"line 1", "exactly"}},
                          {"0.5\n9007199254740993\n", {"line 2", "exactly"}}});

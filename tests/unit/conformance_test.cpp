@@ -146,8 +146,8 @@ TEST_CASE("every dtype comes back bit for bit, or is refused by name") {
         trial.check_round_trip(bundle);
       } else {
         check_contains(error_of([&] { trial.write(bundle); }),
-                       {"'t'", dtype.name(), dtype.has_values() ? "cast it with --dtype" : "",
-                        "view --dtype"});
+                       {"'t'", dtype.name(), dtype.has_values() ? "cast it with ModelCast::to" : "",
+                        "view(dtype)"});
       }
     }
   });
@@ -177,7 +177,8 @@ TEST_CASE("names, order, metadata, layouts and devices are kept where they can b
       bundle.tensors[0] = repack(bundle.tensors[0], {.to = Layout::from_tag("Ba2b")});
     }
     if (!format.many_tensors) {
-      check_contains(error_of([&] { trial.write(bundle); }), {"one tensor", "--tensor"});
+      check_contains(error_of([&] { trial.write(bundle); }),
+                     {"one tensor", "ModelSource::include"});
       bundle.tensors.resize(1);
     }
     trial.check_round_trip(bundle);

@@ -135,9 +135,11 @@ TEST_CASE("npy: void arrays, and objects") {
   const std::string nibbles = npy_file("<V1", "(3,)", u8({0x0f, 0x01, 0x08}));
   CHECK(read(nibbles).tensors[0].dtype.name() == "numpy:<V1");
   CHECK(data_of(read(nibbles, {.dtype = parse_dtype("int4")}).tensors[0]) == u8({0x1f, 0x08}));
-  check_contains(refusal(nibbles, {.dtype = parse_dtype("f32")}), {"--in-dtype contradicts"});
+  check_contains(refusal(nibbles, {.dtype = parse_dtype("f32")}),
+                 {"ReadOptions::dtype contradicts"});
   CHECK(read(npy_file("|V2", "()", "ab")).tensors[0].dtype.name() == "numpy:|V2");
-  check_contains(refusal(npy_file("|O", "(2,)", "a pickle")), {"Python objects", "--exclude"});
+  check_contains(refusal(npy_file("|O", "(2,)", "a pickle")),
+                 {"Python objects", "ModelSource::exclude"});
 }
 
 TEST_CASE("safetensors: the order is that of the data") {

@@ -22,7 +22,7 @@ TEST_CASE("a strided view, and one that reaches past its storage") {
   check_contains(refusal(view_of(5, {2}, {-1})), {"strides [-1]"});
   check_contains(refusal(view_of(0, {3, 3}, {INT64_MAX, 1})), {"64 bits"});
   const Tensor huge = read(view_of(0, {std::int64_t{1} << 31}, {0})).tensors.at(0);
-  check_contains(error_of([&] { data_of(huge); }), {"limit of 1 GiB", "--expand"});
+  check_contains(error_of([&] { data_of(huge); }), {"limit of 1 GiB", "ReadOptions::expand"});
   CHECK(read(view_of(9, {0}, {1})).tensors.at(0).shape == Shape{0});
 }
 

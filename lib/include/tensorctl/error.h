@@ -1,9 +1,12 @@
 // The one exception type that the library throws for bad input and failed I/O.
 #pragma once
 
+#include <cstddef>
 #include <exception>
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tensorctl {
 
@@ -17,10 +20,22 @@ enum class ErrorKind {
   kCancelled,    // Context::cancel was set
 };
 
+// A setting or a function of the library that a message points to, most often as the way out.
+struct Remedy {
+  std::string setting;  // "WriteOptions::force", "view(dtype)"
+  std::string value;    // what to set it to; may be empty
+  // Where the message names it, in bytes.
+  std::size_t offset = 0;
+  std::size_t length = 0;
+};
+
+// What a program's own users call a setting: a flag, a keyword argument, a menu item.
+using Vocabulary = std::function<std::string(const Remedy& remedy)>;
+
 class Error : public std::exception {
  public:
   Error(ErrorKind kind, std::string cause, std::string file = {},
-        std::optional<std::string> tensor = {});
+        std::optional<std::string> tensor = {}, std::vector<Remedy> remedies = {});
 
   ErrorKind kind() const { return kind_; }
   const std::string& cause() const { return cause_; }
@@ -28,6 +43,12 @@ class Error : public std::exception {
   const std::string& file() const { return file_; }
   // Optional because the empty string is a valid tensor name.
   const std::optional<std::string>& tensor() const { return tensor_; }
+
+  // In the order in which the cause names them.
+  const std::vector<Remedy>& remedies() const { return remedies_; }
+
+  // The same error, with its remedies in other words.
+  Error reworded(const Vocabulary& vocabulary) const;
 
   // One printable line: "FILE: tensor 'NAME': CAUSE".
   const char* what() const noexcept override { return line_.c_str(); }
@@ -40,6 +61,7 @@ class Error : public std::exception {
   std::string cause_;
   std::string file_;
   std::optional<std::string> tensor_;
+  std::vector<Remedy> remedies_;
   std::string line_;
 };
 

@@ -259,6 +259,9 @@ struct FormatSummary {
 
 std::vector<FormatSummary> list_formats();
 
+// The format is named as for WriteOptions::format. Throws for an unknown one.
+FormatSummary format_summary(const std::string& name);
+
 // `path` with an extension of the format in place of any other format's.
 std::string path_for_format(const std::string& path, const std::string& format);
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -14,6 +15,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "tensorctl/error.h"
 
 namespace tensorctl {
 
@@ -28,6 +31,8 @@ struct Context {
   std::function<void(std::int64_t done, std::int64_t total)> on_progress;
   // Once this is true, work stops at the next block with ErrorKind::kCancelled.
   const std::atomic<bool>* cancel = nullptr;
+  // For the settings that notes name. If empty, they have the library's own names.
+  Vocabulary vocabulary;
 };
 
 // The SIMD instruction set chosen for this CPU, such as "AVX2".
@@ -224,6 +229,29 @@ struct MetadataEntry {
   friend bool operator==(const MetadataEntry&, const MetadataEntry&) = default;
 };
 
+struct MetadataType {
+  // kOther is null, an object, or a list whose items may differ.
+  enum class Kind {
+    kString,
+    kBool,
+    kUint8,
+    kInt8,
+    kUint16,
+    kInt16,
+    kUint32,
+    kInt32,
+    kUint64,
+    kInt64,
+    kFloat32,
+    kFloat64,
+    kOther
+  };
+  Kind kind = Kind::kString;
+  int depth = 0;  // 1 for a list of that kind, 2 for a list of lists
+
+  friend bool operator==(const MetadataType&, const MetadataType&) = default;
+};
+
 // What a file holds: ordered, uniquely named tensors and ordered metadata.
 struct Bundle {
   std::vector<Tensor> tensors;
@@ -237,6 +265,8 @@ struct Bundle {
   std::set<std::string> borrowed_files;
   // The file, if it is a checkpoint of one tensor that has no name and no container.
   std::string bare_file;
+  // By key, where the file declares them, as GGUF does. Read them through tensorctl/metadata.h.
+  std::map<std::string, MetadataType> metadata_types;
 };
 
 // A tensor that owns a copy of `bytes`, which lie in `layout` (row-major if absent).

@@ -1,9 +1,16 @@
 // The whole library.
 #pragma once
 
+#include "tensorctl/convert.h"
 #include "tensorctl/error.h"
 #include "tensorctl/files.h"
+#include "tensorctl/grouping.h"
+#include "tensorctl/json.h"
 #include "tensorctl/measure.h"
+#include "tensorctl/metadata.h"
+#include "tensorctl/model.h"
+#include "tensorctl/model_output.h"
+#include "tensorctl/pairing.h"
 #include "tensorctl/quantization.h"
 #include "tensorctl/search.h"
 #include "tensorctl/select.h"

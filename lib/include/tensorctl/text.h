@@ -1,6 +1,7 @@
 // Showing and ordering names, which come from files and may hold any bytes.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,12 @@ std::string printable_cell(std::string_view text);
 // A JSON string, quotes included. JSON cannot hold invalid UTF-8, so such a byte becomes the
 // four characters \xNN.
 std::string json_string(std::string_view text);
+
+// "44.6 MiB".
+std::string human_bytes(std::int64_t bytes);
+
+// "1 tensor", "1,204 tensors".
+std::string counted(std::int64_t count, std::string_view noun);
 
 // Orders runs of digits by value: "layer2" comes before "layer10".
 bool natural_less(std::string_view a, std::string_view b);

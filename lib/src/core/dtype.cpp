@@ -108,7 +108,7 @@ const DTypeRow* find_row(std::string_view name) {
     if (likely.size() < 3 && distance == ranked[0].first) likely.push_back(candidate);
   }
   fail(ErrorKind::kUsage,
-       "unknown dtype {}; {}'tensorctl dtypes' lists them, and any other needs its width in bits",
+       "unknown dtype {}; {}`list_dtypes()` lists them, and any other needs its width in bits",
        quote(name), likely.empty() ? "" : "did you mean " + join_choices(likely) + "? ");
 }
 

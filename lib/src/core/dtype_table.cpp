@@ -158,14 +158,14 @@ void require_values(const DType& dtype, std::string_view job) {
   if (dtype.has_values()) return;
   if (dtype.kind() == DTypeKind::kBlockQuantized) {
     fail(ErrorKind::kUnsupported,
-         "{} needs values, but the dtype {} is block-quantized; 'tensorctl convert --dequantize' "
-         "decodes only q4_0, q4_1, q5_0, q5_1, q8_0, q2_k to q6_k, iq4_nl, iq4_xs and mxfp4, and "
-         "--exclude leaves a tensor out",
+         "{} needs values, but the dtype {} is block-quantized; `ModelSource::dequantize` decodes "
+         "only q4_0, q4_1, q5_0, q5_1, q8_0, q2_k to q6_k, iq4_nl, iq4_xs and mxfp4, and "
+         "`ModelSource::exclude` leaves a tensor out",
          job, dtype.name());
   }
   fail(ErrorKind::kUnsupported,
-       "{} needs values, but the dtype {} is {}; relabel its bytes with 'tensorctl view --dtype', "
-       "or leave it out with --exclude",
+       "{} needs values, but the dtype {} is {}; relabel its bytes with `view(dtype)`, or leave it "
+       "out with `ModelSource::exclude`",
        job, dtype.name(), to_string(dtype.kind()));
 }
 

@@ -1,13 +1,23 @@
 #include "tensorctl/error.h"
 
+#include "core/message.h"
 #include "core/strings.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl {
 
-Error::Error(ErrorKind kind, std::string cause, std::string file, std::optional<std::string> tensor)
-    : kind_(kind), cause_(std::move(cause)), file_(std::move(file)), tensor_(std::move(tensor)) {
+Error::Error(ErrorKind kind, std::string cause, std::string file, std::optional<std::string> tensor,
+             std::vector<Remedy> remedies)
+    : kind_(kind),
+      cause_(std::move(cause)),
+      file_(std::move(file)),
+      tensor_(std::move(tensor)),
+      remedies_(std::move(remedies)) {
   add_context({});
+}
+
+Error Error::reworded(const Vocabulary& vocabulary) const {
+  return error_with(kind_, in_words(message_of(*this), vocabulary), file_, tensor_);
 }
 
 void Error::add_context(const std::string& file, const std::optional<std::string>& tensor) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "core/message.h"
 #include "tensorctl/error.h"
 #include "tensorctl/tensor.h"
 #include "tensorctl/text.h"
@@ -15,13 +16,16 @@ namespace tensorctl {
 
 template <typename... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
+  throw error_with(kind, say(format, std::forward<Args>(args)...));
+}
+
+inline void note(const Context& context, const Message& message) {
+  if (context.on_note) context.on_note(printable(in_words(message, context.vocabulary).text));
 }
 
 template <typename... Args>
 void note(const Context& context, fmt::format_string<Args...> format, Args&&... args) {
-  if (!context.on_note) return;
-  context.on_note(printable(fmt::format(format, std::forward<Args>(args)...)));
+  if (context.on_note) note(context, say(format, std::forward<Args>(args)...));
 }
 
 // Runs `body`, and names the file and the tensor in any error that does not yet.

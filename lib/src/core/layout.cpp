@@ -29,7 +29,7 @@ struct ParsedTag {
 [[noreturn]] void fail_malformed(std::string_view typed, const std::string& fault) {
   fail(ErrorKind::kUsage,
        "the layout {} is malformed: {}; a tag names each axis once, slowest first, then any "
-       "blocks, as in acdb or aBcd8b ('tensorctl layouts' lists the names)",
+       "blocks, as in acdb or aBcd8b (`list_layouts()` lists the names)",
        quote(typed), fault);
 }
 

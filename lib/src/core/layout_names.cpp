@@ -113,7 +113,7 @@ LayoutName::LayoutName(std::string_view text) : text_(text), row_(find_named(tex
   axis_letters_ = logical_letters(word.substr(0, word.find_first_of("0123456789")));
   if (axis_letters_.empty()) {
     fail(ErrorKind::kUsage,
-         "unknown layout {}; give a name from 'tensorctl layouts', a tag such as acdb, or axis "
+         "unknown layout {}; give a name from `list_layouts()`, a tag such as acdb, or axis "
          "letters from ncdhw or from goidhw",
          quote(text));
   }

@@ -21,6 +21,9 @@ bool is_anonymous(const std::string& path);
 // With the last slash; empty for a bare name.
 std::string folder_of(const std::string& path);
 
+// The folder may or may not end with a slash.
+std::string path_in(const std::string& folder, const std::string& name);
+
 // What follows the last slash.
 std::string name_of(const std::string& path);
 

@@ -63,10 +63,10 @@ std::int64_t checked_nbytes(const Tensor& tensor) {
 const std::shared_ptr<const Payload>& payload_of(const Tensor& tensor) {
   if (tensor.payload) return tensor.payload;
   const std::string& reason = tensor.origin().unreadable;
-  throw Error(ErrorKind::kUnsupported,
-              fmt::format("its data cannot be read ({}); leave it out with --exclude",
-                          reason.empty() ? "it has no payload" : reason),
-              tensor.origin().file, tensor.name);
+  throw error_with(ErrorKind::kUnsupported,
+                   say("its data cannot be read ({}); leave it out with `ModelSource::exclude`",
+                       reason.empty() ? "it has no payload" : reason),
+                   tensor.origin().file, tensor.name);
 }
 
 }  // namespace tensorctl

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "core/strings.h"
 #include "core/utf8.h"
 
@@ -92,6 +94,21 @@ std::string printable_cell(std::string_view text) {
 std::string json_string(std::string_view text) { return quoted_json(text, true); }
 
 std::string stored_json_string(std::string_view text) { return quoted_json(text, false); }
+
+std::string human_bytes(std::int64_t bytes) {
+  constexpr std::array<std::string_view, 6> kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1023.95; ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, kUnits.at(unit));
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  std::string digits = std::to_string(count);
+  for (size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+}
 
 bool natural_less(std::string_view a, std::string_view b) {
   const bool plainly_less = a < b;  // settles ties such as "01" and "1"

@@ -19,12 +19,13 @@ std::string list_kinds(const std::set<DTypeKind>& kinds) {
 
 void refuse_if_float8(const Tensor& tensor, const DType& to) {
   if (!is_float8(tensor.dtype) || tensor.dtype == to) return;
-  throw Error(ErrorKind::kUsage,
-              fmt::format("this {} tensor has a scale companion, so a plain cast would give "
-                          "unscaled values; pass --dequantize to apply the scale, --keep to leave "
-                          "it, or --cast-all to cast it all the same",
-                          tensor.dtype.name()),
-              tensor.origin().file, tensor.name);
+  throw error_with(
+      ErrorKind::kUsage,
+      say("this {} tensor has a scale companion, so a plain cast would give unscaled values; pass "
+          "`ModelSource::dequantize` to apply the scale, `CastRules::keep` to leave it, or "
+          "`CastRules::cast_all` to cast it all the same",
+          tensor.dtype.name()),
+      tensor.origin().file, tensor.name);
 }
 
 }  // namespace
@@ -56,11 +57,12 @@ std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const D
 
   const bool to_float = to.kind() == DTypeKind::kFloat;
   if (!to_float && kinds_not_kept.size() > 1) {
-    throw Error(ErrorKind::kUsage,
-                fmt::format("the tensors are of several kinds ({}), so --dtype {} is refused; "
-                            "choose among them with --tensor or --keep, or pass --cast-all",
-                            list_kinds(kinds_not_kept), to.name()),
-                tensors[0].origin().file);
+    throw error_with(
+        ErrorKind::kUsage,
+        say("the tensors are of several kinds ({}), so `ModelCast::to={}` is refused; choose among "
+            "them with `ModelSource::include` or `CastRules::keep`, or pass `CastRules::cast_all`",
+            list_kinds(kinds_not_kept), to.name()),
+        tensors[0].origin().file);
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];

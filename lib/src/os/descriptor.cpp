@@ -13,22 +13,22 @@
 namespace tensorctl {
 namespace {
 
-std::string_view remedy_for(int code) {
+Message remedy_for(int code) {
   switch (code) {
     case ENOENT:
     case ENOTDIR:
-      return "; check the path";
+      return say("; check the path");
     case EACCES:
     case EPERM:
     case EROFS:
-      return "; check the permissions";
+      return say("; check the permissions");
     case ENOSPC:
     case EDQUOT:
-      return "; free some space, or use another disk";
+      return say("; free some space, or use another disk");
     case EMFILE:
-      return "; raise 'ulimit -n', or lower --threads";
+      return say("; raise 'ulimit -n', or lower `Context::threads`");
     default:
-      return "";
+      return {};
   }
 }
 
@@ -52,10 +52,9 @@ size_t retry(const Descriptor& file, short event, const Call& call) {
 
 void fail_system(const std::string& file, std::string_view action) {
   const int code = errno;
-  throw Error(ErrorKind::kIo,
-              fmt::format("cannot {}: {}{}", action, std::generic_category().message(code),
-                          remedy_for(code)),
-              file);
+  throw error_with(
+      ErrorKind::kIo,
+      say("cannot {}: {}", action, std::generic_category().message(code)) + remedy_for(code), file);
 }
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {

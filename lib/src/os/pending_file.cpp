@@ -29,7 +29,8 @@ void take_ownership_and_mode(const Descriptor& file, const struct stat& old) {
 }
 
 [[noreturn]] void fail_exists(const std::string& path) {
-  throw Error(ErrorKind::kUsage, "the file exists; pass -f to replace it", path);
+  throw error_with(ErrorKind::kUsage,
+                   say("the file exists; pass `WriteOptions::force` to replace it"), path);
 }
 
 }  // namespace
@@ -37,10 +38,10 @@ void take_ownership_and_mode(const Descriptor& file, const struct stat& old) {
 void PendingFile::check_path(const std::string& path, bool force) {
   struct stat status {};
   if (path.ends_with('/') || path_kind(path) == PathKind::kFolder) {
-    throw Error(ErrorKind::kUsage,
-                "this is a folder; name a file to write, or for a model folder use "
-                "'convert -o DIR/', with the slash",
-                path);
+    throw error_with(ErrorKind::kUsage,
+                     say("this is a folder; name a file to write, or for a model folder use "
+                         "`WriteOptions::model_folder`, with the slash"),
+                     path);
   }
   if (lstat(path.c_str(), &status) == 0) {
     if (!force) fail_exists(path);

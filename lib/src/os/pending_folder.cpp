@@ -45,11 +45,11 @@ void PendingFolder::require_empty() const {
   for (const std::string& name : names_in(path_)) {
     // The root of a fresh ext4 volume is as empty as it can be.
     if (name == "lost+found" || path_ + name == staging_.path()) continue;
-    throw Error(ErrorKind::kUsage,
-                fmt::format("the folder is not empty (it has {}), and not even -f mixes a model "
-                            "with other files; remove it, or choose another path",
-                            quote(name)),
-                path_);
+    throw error_with(ErrorKind::kUsage,
+                     say("the folder is not empty (it has {}), and not even `WriteOptions::force` "
+                         "mixes a model with other files; remove it, or choose another path",
+                         quote(name)),
+                     path_);
   }
 }
 

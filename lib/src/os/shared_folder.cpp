@@ -35,10 +35,10 @@ class ComparingSink final : public Sink {
 
  private:
   [[noreturn]] void fail_differs() const {
-    throw Error(ErrorKind::kUsage,
-                "the file exists, with other bytes than this command writes; choose another "
-                "folder, or pass -f to every part",
-                old_.name());
+    throw error_with(ErrorKind::kUsage,
+                     say("the file exists, with other bytes than this command writes; choose "
+                         "another folder, or pass `WriteOptions::force` to every part"),
+                     old_.name());
   }
 
   Sink& next_;

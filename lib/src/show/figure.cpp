@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/checked.h"
+#include "core/message.h"
 #include "core/strings.h"
 #include "show/subject.h"
 
@@ -47,7 +48,8 @@ void check_options(const PlotOptions& options, const Room& chart) {
   }
   if (options.bins && (*options.bins < 1 || *options.bins > chart.width)) {
     fail(ErrorKind::kUsage,
-         "there is room for 1 to {} bins, not {}; ask for fewer, or raise the width with --size",
+         "there is room for 1 to {} bins, not {}; ask for fewer, or raise the width with "
+         "`PlotOptions::size`",
          chart.width, *options.bins);
   }
 }
@@ -235,12 +237,12 @@ Figure figure_of(const Tensor& tensor, const PlotOptions& options, const Rooms& 
     tally(figure, subject, context);
     make_heat_map(figure, options);
   } else {
-    throw Error(ErrorKind::kUsage,
-                fmt::format("a heat map has two axes, but the {} {} has {} longer than 1; choose "
-                            "two, as with --slice '{}', or pass --hist",
-                            options.slice.empty() ? "shape" : "slice's shape", to_string(shape),
-                            axes.size(), fitting_slice(tensor.shape)),
-                tensor.origin().file, tensor.name);
+    throw error_with(ErrorKind::kUsage,
+                     say("a heat map has two axes, but the {} {} has {} longer than 1; choose two, "
+                         "as with `ModelSource::slice='{}'`, or pass `PlotOptions::histogram`",
+                         options.slice.empty() ? "shape" : "slice's shape", to_string(shape),
+                         axes.size(), fitting_slice(tensor.shape)),
+                     tensor.origin().file, tensor.name);
   }
   figure.captions.insert(figure.captions.begin(), summary_of(figure.total, subject.dtype));
   add_keys(figure);

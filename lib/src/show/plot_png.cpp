@@ -33,7 +33,8 @@ Rooms rooms_for(const PlotOptions& options) {
   const PlotSize size = options.size.value_or(PlotSize{640, options.histogram ? 320 : 480});
   if (std::min(size.width, size.height) < kSmallestSide ||
       std::max(size.width, size.height) > kLargestSide) {
-    fail(ErrorKind::kUsage, "each side of a PNG's --size must be from {} to {} pixels, not {}x{}",
+    fail(ErrorKind::kUsage,
+         "each side of a PNG's `PlotOptions::size` must be from {} to {} pixels, not {}x{}",
          kSmallestSide, kLargestSide, size.width, size.height);
   }
   return {.map = {.width = size.width, .height = size.height, .largest_zoom = size.width / 8},
@@ -244,7 +245,8 @@ PlotFile::PlotFile(const std::string& path, bool force) {
     }
     if (Output::is_terminal(path)) {
       fail(ErrorKind::kUsage,
-           "binary data is not written to a terminal; give -o FILE.png, or leave -o out");
+           "binary data is not written to a terminal; give `PlotFile::path=FILE.png`, or leave "
+           "`PlotFile::path` out");
     }
     state_ = std::make_unique<State>(path, force);
   });

@@ -91,8 +91,9 @@ Grid float8_grid(const Tensor& codes, const Tensor& scale, const BlockChoices& c
     const std::optional<Grid> grid = block_grid(codes.shape, scale.shape, block);
     if (grid && found && grid->block != found->block) {
       fail(ErrorKind::kUsage,
-           "{}, which fits two of the config's blocks, {} and {}; choose with --block-size", shapes,
-           to_string(found->block), to_string(grid->block));
+           "{}, which fits two of the config's blocks, {} and {}; choose with "
+           "`DequantizeOptions::block_size`",
+           shapes, to_string(found->block), to_string(grid->block));
     }
     if (grid) found = grid;
   }
@@ -100,17 +101,18 @@ Grid float8_grid(const Tensor& codes, const Tensor& scale, const BlockChoices& c
   if (found) return *found;
   if (broadcast) {
     fail(ErrorKind::kUsage,
-         "{}, so a scale may be a row's or a column's; pass --block-size 1,{} for rows or {},1 "
-         "for columns",
+         "{}, so a scale may be a row's or a column's; pass `DequantizeOptions::block_size=1,{}` "
+         "for rows or {},1 for columns",
          shapes, codes.shape.back(), codes.shape.back());
   }
   if (blocks.empty()) {
     fail(ErrorKind::kUsage,
          "{}, so the scales are for blocks, but no config.json beside it gives their size; pass "
-         "--block-size, such as 128,128",
+         "`DequantizeOptions::block_size`, such as 128,128",
          shapes);
   }
-  fail(ErrorKind::kUsage, "{}, which does not fit blocks of {}; pass the right --block-size",
+  fail(ErrorKind::kUsage,
+       "{}, which does not fit blocks of {}; pass the right `DequantizeOptions::block_size`",
        shapes, to_string(blocks[0]));
 }
 
@@ -123,7 +125,7 @@ Tensor decode_float8(const Tensor& codes, const Tensor& scale, const Tensor* zer
   if (factors.dtype.kind() != DTypeKind::kFloat) {
     fail(ErrorKind::kUnsupported,
          "its scale {} is {}, which is no float; if those are exponents, relabel them with "
-         "'tensorctl view --dtype e8m0'",
+         "`view(dtype)=e8m0`",
          quote(scale.name), scale.dtype.name());
   }
   if (zero != nullptr && element_count(zero->shape) != element_count(scale.shape)) {
@@ -135,8 +137,8 @@ Tensor decode_float8(const Tensor& codes, const Tensor& scale, const Tensor* zer
 
 void fail_two_scales(const Tensor& first, const Tensor& second) {
   fail(ErrorKind::kUnsupported,
-       "it has two scales, {} and {}; first write a copy with --exclude of the one that it is not "
-       "to be multiplied by",
+       "it has two scales, {} and {}; first write a copy with `ModelSource::exclude` of the one "
+       "that it is not to be multiplied by",
        quote(first.name), quote(second.name));
 }
 
@@ -172,7 +174,7 @@ Tensor decode_torch(const Tensor& codes, std::span<const Tensor> companions,
 }
 
 Tensor decode_blocks(const Tensor& tensor) {
-  if (decoder_for(tensor.dtype) == nullptr) require_values(tensor.dtype, "--dequantize");
+  if (decoder_for(tensor.dtype) == nullptr) require_values(tensor.dtype, "dequantizing");
   return with_values(tensor);
 }
 

@@ -16,7 +16,7 @@ namespace {
 [[noreturn]] void fail_undecoded(std::string_view scheme, const std::string& configured = "") {
   fail(ErrorKind::kUnsupported,
        "it is quantized with {}{}, which cannot be decoded; dequantize it with the library that "
-       "made it, or copy it as it is, without --dequantize",
+       "made it, or copy it as it is, without `ModelSource::dequantize`",
        scheme, configured.empty() ? "" : " (the config says " + configured + ")");
 }
 
@@ -62,10 +62,11 @@ class Dequantizer::State {
   void finish() {
     for (const Tensor& orphan : std::exchange(orphans_, {})) {
       if (layers_.owner_of(orphan)) continue;
-      throw Error(ErrorKind::kBadInput,
-                  "it is named as a quantized tensor's companion, but the inputs have no codes for "
-                  "it; name the model's whole folder, or leave it out with --exclude",
-                  orphan.origin().file, orphan.name);
+      throw error_with(
+          ErrorKind::kBadInput,
+          say("it is named as a quantized tensor's companion, but the inputs have no codes for it; "
+              "name the model's whole folder, or leave it out with `ModelSource::exclude`"),
+          orphan.origin().file, orphan.name);
     }
     if (!unscaled_.empty()) {
       note(context_,

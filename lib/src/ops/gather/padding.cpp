@@ -43,7 +43,7 @@ Tensor with_pad_value(const Tensor& tensor, std::string_view value) {
     const uint64_t code = encode_real(part.row(), *number, Overflow::kError, counts);
     const bool rounds = part.kind() == DTypeKind::kFloat;
     if (counts.overflowed > 0 || (!rounds && decode_real(part.row(), code) != *number)) {
-      fail(ErrorKind::kUsage, "{} cannot hold the pad value {}; 'tensorctl dtypes' gives its range",
+      fail(ErrorKind::kUsage, "{} cannot hold the pad value {}; `list_dtypes()` gives its range",
            tensor.dtype.name(), value);
     }
     std::vector<uint8_t> element(tensor.dtype.row().width());

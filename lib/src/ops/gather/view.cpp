@@ -50,7 +50,7 @@ Shape rescale_last_axis(Shape shape, const DType& from, const DType& to) {
   if (!extent) {
     fail(ErrorKind::kUsage,
          "cannot view {} {} as {}: its last axis holds {} bits, which is not a multiple of {}; "
-         "pick a dtype whose width divides that, or give --shape",
+         "pick a dtype whose width divides that, or give `view(shape)`",
          from.name(), to_string(shape), to.name(), last / from.block() * from.bits(), to.bits());
   }
   if (!shape.empty()) shape.pop_back();
@@ -70,7 +70,7 @@ Shape reshape(const Shape& stored, const DType& from, const DType& to, const Sha
   const std::optional<Shape> shape = fit_shape(wanted, *elements);
   if (!shape) {
     fail(ErrorKind::kUsage,
-         "cannot view {} {} as {} {}: the shape must hold {} elements; --shape -1 would fit",
+         "cannot view {} {} as {} {}: the shape must hold {} elements; `view(shape)=-1` would fit",
          from.name(), to_string(stored), to.name(), to_string(wanted), *elements);
   }
   return *shape;
@@ -94,22 +94,23 @@ Tensor from_physical(const Tensor& tensor, const Layout& layout,
         (!tensor.layout_is_incidental && !tensor.layout.is_row_major())) {
       if (tensor.layout != layout || logical_shape.value_or(tensor.shape) != tensor.shape) {
         fail(ErrorKind::kUsage,
-             "the file records the layout {} and the shape {}, which --from {} contradicts; leave "
-             "out --from and --logical-shape",
+             "the file records the layout {} and the shape {}, which `ModelRepack::from={}` "
+             "contradicts; leave out `ModelRepack::from` and `ModelRepack::logical_shape`",
              tensor.layout.tag(), to_string(tensor.shape), layout.tag());
       }
       return tensor;
     }
     if (!logical_shape && layout.is_blocked()) {
       fail(ErrorKind::kUsage,
-           "the layout {} is blocked, so --logical-shape is needed to tell padding from data",
+           "the layout {} is blocked, so `ModelRepack::logical_shape` is needed to tell padding "
+           "from data",
            layout.tag());
     }
     const Shape stored = logical_shape ? physical_shape(*logical_shape, layout) : tensor.shape;
     if (!merges_axes_of(tensor.shape, stored)) {
       fail(ErrorKind::kUsage,
            "the logical shape {} in the layout {} is stored as {}, but the array is {}; check "
-           "--logical-shape and --from",
+           "`ModelRepack::logical_shape` and `ModelRepack::from`",
            to_string(*logical_shape), layout.tag(), to_string(stored), to_string(tensor.shape));
     }
     Tensor result;

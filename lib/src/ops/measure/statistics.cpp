@@ -195,7 +195,7 @@ Job measuring_job(const Tensor& tensor, std::function<void(const Statistics&)> r
   };
   const auto total = std::make_shared<Total>();
   const int64_t width = tensor.dtype.row().width();
-  Job job{.payload = unordered_values_of(tensor, "--stats"), .unit = kSumStrip * width};
+  Job job{.payload = unordered_values_of(tensor, "measuring"), .unit = kSumStrip * width};
   job.process = [total, width, dtype = tensor.dtype, elements = element_count(tensor.shape)](
                     const Block& block, Workspace&) -> Commit {
     StripMeasurer measurer(dtype, elements);

@@ -42,7 +42,8 @@ void Renaming::apply(std::vector<Tensor>& tensors, FormerNames& former) {
       const std::string& rival = former.try_emplace(name, tensor.name).first->second;
       if (rival != tensor.name) {
         fail(ErrorKind::kUsage,
-             "both it and {} would be named {}; narrow the rule, or leave one out with --exclude",
+             "both it and {} would be named {}; narrow the rule, or leave one out with "
+             "`ModelSource::exclude`",
              quote(rival), quote(name));
       }
       if (const std::optional<std::string> alias = tensor.origin().alias_of) {

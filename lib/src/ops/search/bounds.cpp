@@ -32,8 +32,7 @@ std::optional<int64_t> fixed_rows(const Tensor& tensor, const NonzeroOptions& op
 Shape masked_shape(const Tensor& tensor, const Tensor& mask) {
   return with_error_context(mask, [&] {
     if (mask.dtype.kind() != DTypeKind::kBool) {
-      fail(ErrorKind::kUsage,
-           "a mask must be bool, but this is {}; cast it with 'tensorctl convert --dtype bool'",
+      fail(ErrorKind::kUsage, "a mask must be bool, but this is {}; cast it with `cast()=bool`",
            mask.dtype.name());
     }
     const bool mask_is_longer = mask.shape.size() > tensor.shape.size();

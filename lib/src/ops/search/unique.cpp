@@ -109,10 +109,9 @@ void sort_codes(const Context& context, const Tensor& tensor, const PayloadPtr& 
 std::vector<Tensor> unique(const Tensor& tensor, bool counts, const Context& context) {
   return with_error_context(tensor, [&] {
     if (tensor.dtype.kind() == DTypeKind::kComplex) {
-      fail(
-          ErrorKind::kUnsupported,
-          "complex values have no order, so unique refuses them; 'tensorctl view --dtype' can give "
-          "their parts");
+      fail(ErrorKind::kUnsupported,
+           "complex values have no order, so unique refuses them; `view(dtype)` can give their "
+           "parts");
     }
     const PayloadPtr values = unordered_values_of(tensor, "unique");
     const int64_t width = tensor.dtype.row().width();

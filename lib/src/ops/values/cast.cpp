@@ -92,8 +92,8 @@ class CastPass {
   [[noreturn]] void refuse(const Culprit& culprit) const {
     const std::string index = to_string(unravel(culprit.position, job_.shape));
     fail(ErrorKind::kOverflow,
-         "the value {}{} overflows {}; pass --overflow saturate for the nearest finite value, or "
-         "--overflow allow for infinity, NaN or wrapping",
+         "the value {}{} overflows {}; pass `CastOptions::overflow=saturate` for the nearest "
+         "finite value, or `CastOptions::overflow=allow` for infinity, NaN or wrapping",
          culprit.value, job_.shape.empty() ? "" : " at index " + index.substr(1, index.size() - 2),
          job_.to.name());
   }

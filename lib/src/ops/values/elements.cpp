@@ -63,7 +63,7 @@ PayloadPtr unpacked(const Tensor& tensor) {
   if (!tensor.dtype.has_values()) {
     fail(ErrorKind::kUnsupported,
          "{} is opaque and {} bits wide, so its elements cannot be moved; copy it as it is, or "
-         "leave it out with --exclude",
+         "leave it out with `ModelSource::exclude`",
          tensor.dtype.name(), bits);
   }
   const int64_t count = element_count(physical_shape(tensor.shape, tensor.layout));

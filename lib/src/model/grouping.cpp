@@ -1,18 +1,18 @@
-#include "grouping.h"
-
-#include <fmt/core.h>
+#include "tensorctl/grouping.h"
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <unordered_map>
 
-#include "report/report.h"
+#include "core/fail.h"
+#include "core/path_text.h"
 
-namespace tensorctl::cmd {
+namespace tensorctl {
 namespace {
+
+using Members = Grouping::Members;
 
 // "bf16" as "bfloat16", for a dtype; anything else as it is.
 std::string canonical(const std::string& value, GroupKey key) {
@@ -29,7 +29,7 @@ std::string file_stem(const Grouping& grouping, const Members& members) {
   std::string stem;
   for (const GroupKey key : grouping.keys) {
     std::string word;
-    for (const char c : value_of(grouping.tensors[members[0]], key)) {
+    for (const char c : group_value(grouping.tensors[members[0]], key)) {
       if (c == ':' || c == '[' || c == ']') continue;
       word += std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : c == ',' ? 'x' : '_';
     }
@@ -46,46 +46,6 @@ std::vector<Tensor> with_unique_names(std::vector<Tensor> tensors) {
     if (uses.at(tensor.name) > 1) tensor.name = tensor.origin().file + ":" + tensor.name;
   }
   return tensors;
-}
-
-}  // namespace
-
-std::int64_t Grouping::bytes_of(const Members& members) const {
-  std::int64_t bytes = 0;
-  for (const size_t i : members) bytes = saturating_add(bytes, tensors[i].nbytes());
-  return bytes;
-}
-
-const std::vector<std::string>& key_names() {
-  static const std::vector<std::string> names = {"device", "dtype", "layout", "shape", "file"};
-  return names;
-}
-
-std::vector<GroupKey> parse_keys(const std::string& text) {
-  std::vector<GroupKey> keys;
-  for (const std::string& name : split_commas(text)) {
-    const auto key = static_cast<GroupKey>(choose("--by", name, key_names()));
-    if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
-  }
-  return keys;
-}
-
-const std::string& name_of(GroupKey key) { return key_names().at(static_cast<size_t>(key)); }
-
-std::string value_of(const Tensor& tensor, GroupKey key) {
-  switch (key) {
-    case GroupKey::kDevice:
-      return to_string(tensor.device);
-    case GroupKey::kDType:
-      return tensor.dtype.name();
-    case GroupKey::kLayout:
-      return tensor.layout.tag();
-    case GroupKey::kShape:
-      return to_string(tensor.shape);
-    case GroupKey::kFile:
-      break;
-  }
-  return tensor.origin().file;
 }
 
 TensorList match_companions(const std::vector<Tensor>& tensors, SideInput list) {
@@ -118,40 +78,94 @@ TensorList match_companions(const std::vector<Tensor>& tensors, SideInput list) 
       list.path);
 }
 
-void keep_only(Grouping& grouping, const std::string& values) {
+}  // namespace
+
+Grouping group_model(ModelBatch parts, std::vector<GroupKey> keys) {
+  Grouping grouping{.keys = std::move(keys)};
+  std::vector<Bundle> rests;
+  for (ModelPart& part : parts) {
+    for (Tensor& tensor : std::exchange(part.bundle.tensors, {})) {
+      grouping.tensors.push_back(std::move(tensor));
+    }
+    rests.push_back(std::move(part.bundle));
+  }
+  grouping.rest = merge(std::move(rests));
+  grouping.groups = group_by(grouping.tensors, grouping.keys);
+  return grouping;
+}
+
+std::string group_value(const Tensor& tensor, GroupKey key) {
+  switch (key) {
+    case GroupKey::kDevice:
+      return to_string(tensor.device);
+    case GroupKey::kDType:
+      return tensor.dtype.name();
+    case GroupKey::kLayout:
+      return tensor.layout.tag();
+    case GroupKey::kShape:
+      return to_string(tensor.shape);
+    case GroupKey::kFile:
+      break;
+  }
+  return tensor.origin().file;
+}
+
+void add_companions(Grouping& grouping, SideInput list) {
+  grouping.companions.push_back(match_companions(grouping.tensors, std::move(list)));
+}
+
+std::vector<Error> companion_faults(const Grouping& grouping) {
+  std::vector<Error> faults;
+  for (const TensorList& list : grouping.companions) {
+    for (size_t i = 0; i < list.size(); ++i) {
+      const Tensor& leader = grouping.tensors[i];
+      const std::optional<Tensor>& companion = list[i];
+      if (!companion || may_accompany(leader, *companion)) continue;
+      faults.emplace_back(
+          ErrorKind::kUsage,
+          fmt::format("it is {} on {}, but '{}' of {} (index {}) is {} on {}; move it, or cast it",
+                      companion->dtype.name(), to_string(companion->device), leader.name,
+                      leader.origin().file, i, leader.dtype.name(), to_string(leader.device)),
+          companion->origin().file, companion->name);
+    }
+  }
+  return faults;
+}
+
+void keep_groups(Grouping& grouping, const std::vector<std::string>& values) {
   std::map<GroupKey, std::set<std::string>> wanted;
-  for (const std::string& typed : split_commas(values)) {
+  for (const std::string& typed : values) {
     const auto key =
         std::find_if(grouping.keys.begin(), grouping.keys.end(), [&](GroupKey candidate) {
           const std::string value = canonical(typed, candidate);
           return std::any_of(grouping.groups.begin(), grouping.groups.end(),
                              [&](const Members& members) {
-                               return value_of(grouping.tensors[members[0]], candidate) == value;
+                               return group_value(grouping.tensors[members[0]], candidate) == value;
                              });
         });
     if (key == grouping.keys.end()) {
-      fail_usage(fmt::format("no group has the value '{}'; run without --only to see them", typed));
+      fail(ErrorKind::kUsage,
+           "no group has the value '{}'; run without `keep_groups()` to see them", typed);
     }
     wanted[*key].insert(canonical(typed, *key));
   }
   std::erase_if(grouping.groups, [&](const Members& members) {
     return std::any_of(wanted.begin(), wanted.end(), [&](const auto& entry) {
-      return !entry.second.contains(value_of(grouping.tensors[members[0]], entry.first));
+      return !entry.second.contains(group_value(grouping.tensors[members[0]], entry.first));
     });
   });
 }
 
-std::vector<std::pair<std::string, Bundle>> files_for(const Grouping& grouping,
-                                                      const std::string& folder,
-                                                      const std::string& format) {
+std::vector<std::pair<std::string, Bundle>> group_files(const Grouping& grouping,
+                                                        const std::string& folder,
+                                                        const std::string& format) {
   std::vector<std::pair<std::string, Bundle>> files;
   std::map<std::string, int> uses;
   const auto add = [&](const std::string& stem, std::vector<Tensor> tensors) {
     if (tensors.empty()) return;
     Bundle bundle = grouping.rest;
     bundle.tensors = with_unique_names(std::move(tensors));
-    files.emplace_back((std::filesystem::path(folder) / path_for_format(stem, format)).string(),
-                       std::move(bundle));
+    files.emplace_back(path_in(folder, path_for_format(stem, format)), std::move(bundle));
   };
   for (const Members& members : grouping.groups) {
     std::string stem = file_stem(grouping, members);
@@ -170,4 +184,4 @@ std::vector<std::pair<std::string, Bundle>> files_for(const Grouping& grouping,
   return files;
 }
 
-}  // namespace tensorctl::cmd
+}  // namespace tensorctl

@@ -1,15 +1,14 @@
-#include "mirror.h"
+#include "outputs/mirror.h"
 
 #include <fmt/core.h>
 
-#include <filesystem>
+#include "os/paths.h"
+#include "store/store.h"
 
-#include "tensorctl/text.h"
-
-namespace tensorctl::cmd {
+namespace tensorctl {
 namespace {
 
-std::string output_name(const Part& part, const std::string& format) {
+std::string output_name(const ModelPart& part, const std::string& format) {
   const bool standard = part.file->path == "-";
   std::string name = standard ? "tensor" : part.file->relative;
   // A file that keeps its format keeps its name, which other files may refer to.
@@ -21,9 +20,7 @@ std::string output_name(const Part& part, const std::string& format) {
 
 // With the links in its folders resolved. A link at its end stays, since an output replaces that.
 std::string entry_of(const std::string& path) {
-  std::error_code ignored;
-  const std::filesystem::path whole = std::filesystem::absolute(path, ignored);
-  return std::filesystem::weakly_canonical(whole.parent_path(), ignored) / whole.filename();
+  return path_in(real_path(folder_of(path) + "."), name_of(path));
 }
 
 // Nothing if there is no index, or it cannot be read: it is about to be replaced.
@@ -41,12 +38,12 @@ std::vector<std::string> shards_named_by(const std::string& index) {
 
 }  // namespace
 
-Mirror::Mirror(std::string folder, WriteOptions options, Console& console)
-    : folder_(std::move(folder)), options_(std::move(options)), console_(console) {
-  options_.make_folders = true;
+Mirror::Mirror(std::string folder, ModelOutput output, Context context)
+    : folder_(std::move(folder)), output_(std::move(output)), context_(std::move(context)) {
+  output_.write.make_folders = true;
 }
 
-std::optional<Mirror::ModelKey> Mirror::key_of(const Part& part) {
+std::optional<Mirror::ModelKey> Mirror::key_of(const ModelPart& part) {
   const InputFile& file = *part.file;
   if (part.is_pipe) return {};
   if (!file.index.empty()) return ModelKey(part.operand, file.prefix + file.index);
@@ -54,31 +51,31 @@ std::optional<Mirror::ModelKey> Mirror::key_of(const Part& part) {
   return set ? std::optional(ModelKey(part.operand, *set)) : std::nullopt;
 }
 
-Mirror::Model* Mirror::model_of(const Part& part) {
+Mirror::Model* Mirror::model_of(const ModelPart& part) {
   const std::optional<ModelKey> key = key_of(part);
   return key ? &models_[*key] : nullptr;
 }
 
-void Mirror::drop_empty_parts(Batch& batch) {
+void Mirror::drop_empty_parts(ModelBatch& batch) {
   std::set<std::optional<ModelKey>> written;
-  for (const Part& part : batch) {
+  for (const ModelPart& part : batch) {
     if (!part.bundle.tensors.empty()) written.insert(key_of(part));
   }
-  std::erase_if(batch, [&](const Part& part) {
+  std::erase_if(batch, [&](const ModelPart& part) {
     if (!part.bundle.tensors.empty()) return false;
     if (!key_of(part) || !written.contains(key_of(part))) return true;
-    const std::string format = options_.format.empty() ? part.format : options_.format;
-    if (part.file->index.empty()) return !summary_of(format).many_tensors;
-    note_losses(part, path_of(output_name(part, format)), console_);
+    const std::string format = output_.write.format.empty() ? part.format : output_.write.format;
+    if (part.file->index.empty()) return !format_summary(format).many_tensors;
+    note_losses(part, path_in(folder_, output_name(part, format)), context_);
     return true;
   });
 }
 
-void Mirror::write(Batch& batch, const Transform& transform) {
-  for (Part& part : batch) part.writer = &destination_for(part).writer();
-  if (options_.force) protect_inputs(batch);
-  apply(transform, batch);
-  for (Part& part : batch) {
+void Mirror::write(ModelBatch& batch, const ModelTransform& transform) {
+  for (ModelPart& part : batch) part.writer = &destination_for(part).writer();
+  if (output_.write.force) protect_inputs(batch);
+  apply_transform(transform, batch);
+  for (ModelPart& part : batch) {
     // The folder that led the names is now in the output's path.
     const size_t prefix = part.file->prefix.size();
     for (Tensor& tensor : part.bundle.tensors) tensor.name.erase(0, prefix);
@@ -91,15 +88,15 @@ void Mirror::write(Batch& batch, const Transform& transform) {
       model->shards.push_back(
           {output_name(part, part.writer->format()).substr(prefix), part.bundle.tensors});
     }
-    note_losses(part, destination.path(), console_);
+    note_losses(part, destination.path(), context_);
     destination.add(std::move(part.bundle));
     destination.prepare();
   }
   for (const auto& [key, model] : models_) {
     if (model.index.empty()) continue;
-    save_shard_index(model.index, model.shards, {.force = options_.force, .dry_run = true});
+    save_shard_index(model.index, model.shards, {.force = output_.write.force, .dry_run = true});
   }
-  for (const Part& part : batch) {
+  for (const ModelPart& part : batch) {
     Destination& destination = destinations_.at(part.file);
     destination.write(false);
     if (part.is_pipe) continue;
@@ -114,16 +111,13 @@ void Mirror::write(Batch& batch, const Transform& transform) {
 // An index is made anew and not copied, for names, sizes and files may all have changed.
 void Mirror::publish(Model& model) {
   if (!model.index.empty()) {
-    if (options_.dry_run) print_index_plan(model.index, console_);
+    plan_line(output_, "write the index to " + model.index);
     for (const std::string& path : shards_named_by(model.index)) {
       if (sources_.contains(path)) continue;
-      if (options_.dry_run) {
-        console_.print(fmt::format("remove {}\n", printable(path)));
-      } else {
-        model.transaction->remove(path);
-      }
+      plan_line(output_, "remove " + path);
+      if (!output_.write.dry_run) model.transaction->remove(path);
     }
-    WriteOptions options = options_;
+    WriteOptions options = output_.write;
     options.transaction = model.transaction;
     save_shard_index(model.index, model.shards, options);
   }
@@ -132,21 +126,20 @@ void Mirror::publish(Model& model) {
 
 // Outputs are committed one by one, so one may replace its own input but nothing that another
 // needs. Shards of one model are committed together.
-void Mirror::protect_inputs(const Batch& batch) const {
-  std::map<std::string, const Part*> replacers;
-  std::error_code ignored;
-  for (const Part& part : batch) {
+void Mirror::protect_inputs(const ModelBatch& batch) const {
+  std::map<std::string, const ModelPart*> replacers;
+  for (const ModelPart& part : batch) {
     const std::string& path = destinations_.at(part.file).path();
-    if (std::filesystem::exists(path, ignored)) replacers[entry_of(path)] = &part;
+    if (path_kind(path) != PathKind::kMissing) replacers[entry_of(path)] = &part;
   }
   if (replacers.empty()) return;
-  for (const Part& part : batch) {
+  for (const ModelPart& part : batch) {
     std::set<std::string> needed = part.bundle.borrowed_files;
     needed.insert(part.file->path);
     for (const std::string& path : needed) {
       auto found = replacers.find(entry_of(path));
       if (found == replacers.end() || found->second == &part) {
-        found = replacers.find(std::filesystem::canonical(path, ignored));
+        found = replacers.find(real_path(path));
       }
       if (found == replacers.end() || found->second == &part) continue;
       if (key_of(part) && key_of(part) == key_of(*found->second)) continue;
@@ -163,27 +156,27 @@ void Mirror::commit() {
   for (auto& [file, destination] : destinations_) destination.commit();
 }
 
-Destination& Mirror::destination_for(const Part& part) {
+Destination& Mirror::destination_for(const ModelPart& part) {
   if (const auto found = destinations_.find(part.file); found != destinations_.end()) {
     return found->second;
   }
-  WriteOptions options = options_;
+  WriteOptions options = output_.write;
   if (options.format.empty()) options.format = part.format;
-  std::error_code ignored;
   if (options.format == "raw" && part.format == "raw" &&
-      std::filesystem::exists(part.file->path + ".json", ignored)) {
+      input_kind(part.file->path + ".json") != PathKind::kMissing) {
     options.sidecar = true;
   }
-  if (const Model* model = model_of(part); model != nullptr)
-    options.transaction = model->transaction;
+  if (const Model* model = model_of(part)) options.transaction = model->transaction;
   options.rewrites_index = !part.file->index.empty();
   const std::string path = claim(output_name(part, options.format), part.file->path);
-  return destinations_.try_emplace(part.file, path, options, console_).first->second;
+  return destinations_
+      .try_emplace(part.file, ModelOutput{path, {}, options, output_.on_plan}, context_)
+      .first->second;
 }
 
-std::string Mirror::claim_index(const Part& part) {
+std::string Mirror::claim_index(const ModelPart& part) {
   const InputFile& file = *part.file;
-  if (file.index.empty() || !summary_of(part.writer->format()).many_tensors) return {};
+  if (file.index.empty() || !format_summary(part.writer->format()).many_tensors) return {};
   std::string name = file.index;
   if (const std::string format = part.writer->format(); format != part.format) {
     const size_t tail = name.find(".index.");
@@ -193,12 +186,8 @@ std::string Mirror::claim_index(const Part& part) {
   return claim(file.prefix + name, root + file.prefix + file.index);
 }
 
-std::string Mirror::path_of(const std::string& name) const {
-  return (std::filesystem::path(folder_) / name).string();
-}
-
 std::string Mirror::claim(const std::string& name, const std::string& source) {
-  std::string path = path_of(name);
+  std::string path = path_in(folder_, name);
   const auto [earlier, is_new] = sources_.try_emplace(path, source);
   if (is_new) return path;
   throw Error(ErrorKind::kUsage,
@@ -208,4 +197,4 @@ std::string Mirror::claim(const std::string& name, const std::string& source) {
               path);
 }
 
-}  // namespace tensorctl::cmd
+}  // namespace tensorctl

@@ -1,0 +1,78 @@
+#include "options/change_options.h"
+
+#include <fmt/core.h>
+
+namespace tensorctl::cmd {
+namespace {
+
+// The first = that is not escaped, in square brackets, or the start of a look-ahead.
+size_t find_separator(std::string_view rule) {
+  bool in_brackets = false;
+  for (size_t at = 0; at < rule.size(); ++at) {
+    if (rule[at] == '\\') {
+      ++at;
+    } else if (in_brackets || rule[at] == '[') {
+      in_brackets = rule[at] != ']';
+    } else if (rule.substr(at).starts_with("(?=")) {
+      at += 2;
+    } else if (rule[at] == '=') {
+      return at;
+    }
+  }
+  // An unclosed bracket is better explained as a fault of the regular expression.
+  return in_brackets ? rule.rfind('=') : rule.npos;
+}
+
+NamedRule parse_rename(const std::string& text) {
+  const size_t separator = find_separator(text);
+  if (separator == 0 || separator == text.npos) {
+    fail_usage(fmt::format("--rename takes REGEX=TEXT, such as '^old=new', not '{}'", text));
+  }
+  return {fmt::format("--rename '{}'", text),
+          regex_rule(text.substr(0, separator), text.substr(separator + 1))};
+}
+
+NamedRule parse_prefix(const std::string& text) {
+  if (text.empty()) fail_usage("--strip-prefix is empty; give the text to remove");
+  return {fmt::format("--strip-prefix '{}'", text), prefix_rule(text)};
+}
+
+MetadataEntry parse_entry(const std::string& text) {
+  const size_t separator = text.find('=');
+  if (separator == 0 || separator == text.npos) {
+    fail_usage(fmt::format("--set-metadata takes KEY=VALUE, not '{}'", text));
+  }
+  return {text.substr(0, separator), text.substr(separator + 1)};
+}
+
+template <typename Item>
+auto appending(std::vector<Item>& target, Item (*parse)(const std::string&)) {
+  return [&target, parse](const std::string& text) { target.push_back(parse(text)); };
+}
+
+}  // namespace
+
+OptionGroup cast_options(ModelCast& cast) {
+  return {
+      "Casting",
+      {parsed_option("--dtype", "DTYPE", "Cast the values ('tensorctl dtypes' lists them)", cast.to,
+                     [](const std::string& name) { return parse_dtype(name); }),
+       choice_option<Overflow>("--overflow", "POLICY", "error (default), saturate or allow",
+                               cast.overflow, {"error", "saturate", "allow"}),
+       list_option("--keep", "GLOB", "Do not cast these tensors (repeatable)", cast.rules.keep),
+       flag("--cast-all", "Also cast scalars and tensors of other kinds", cast.rules.cast_all)}};
+}
+
+OptionGroup label_options(ModelConversion& conversion) {
+  return {"Labels",
+          {parsed_option("--device", "DEVICE", "Label the tensors with it: cpu, cuda:1 ...",
+                         conversion.device, parse_device),
+           {"--rename", "REGEX=TEXT", "Replace it in names; $1 is a group (repeatable)",
+            appending(conversion.renames, parse_rename), true},
+           {"--strip-prefix", "TEXT", "Remove it from the start of names (repeatable)",
+            appending(conversion.renames, parse_prefix), true},
+           {"--set-metadata", "KEY=VALUE", "Add or replace an entry (repeatable)",
+            appending(conversion.metadata, parse_entry), true}}};
+}
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,35 @@
+// What the command line says about the outputs.
+#pragma once
+
+#include "options/command.h"
+#include "tensorctl/model_output.h"
+
+namespace tensorctl::cmd {
+
+struct OutputArgs {
+  std::optional<std::string> path;
+  std::optional<std::string> folder;
+  std::optional<std::string> format;
+  std::optional<std::int64_t> level;
+  WriteOptions write;  // as far as single options set it
+
+  // For commands that print text unless they are given an output.
+  bool wants_tensors() const {
+    return path || folder || format || level || write.compress || write.sidecar || write.dry_run;
+  }
+};
+
+// How files are written, wherever they go.
+OptionGroup writing_options(OutputArgs& args);
+// Those, with -o and --out-dir.
+OptionGroup output_options(OutputArgs& args);
+
+ModelOutput output_of(const OutputArgs& args, Console& console);
+
+// For -o DIR/.
+OptionGroup model_folder_options(ModelFolderOptions& args);
+// Nothing unless the path ends with a slash.
+std::optional<ModelFolderOptions> model_folder_at(const std::string& path,
+                                                  const ModelFolderOptions& args);
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,69 @@
+#include "options/vocabulary.h"
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace tensorctl::cmd {
+namespace {
+
+// scripts/check_remedies.py holds this against the library's messages.
+constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"CastOptions::overflow", "--overflow"},
+    {"CastRules::cast_all", "--cast-all"},
+    {"CastRules::keep", "--keep"},
+    {"Context::threads", "--threads"},
+    {"DequantizeOptions::block_size", "--block-size"},
+    {"LayoutName::for_rank()", "'tensorctl layouts --shape'"},
+    {"ModelCast::to", "--dtype"},
+    {"ModelConversion::metadata", "--set-metadata"},
+    {"ModelConversion::renames", "'convert --rename'"},
+    {"ModelOutput::folder", "--out-dir"},
+    {"ModelOutput::path", "-o"},
+    {"ModelRepack::from", "--from"},
+    {"ModelRepack::logical_shape", "--logical-shape"},
+    {"ModelRepack::permute", "--permute"},
+    {"ModelRepack::to", "--to"},
+    {"ModelSource::dequantize", "--dequantize"},
+    {"ModelSource::exclude", "--exclude"},
+    {"ModelSource::include", "--tensor"},
+    {"ModelSource::slice", "--slice"},
+    {"PlotFile::path", "-o"},
+    {"PlotOptions::histogram", "--hist"},
+    {"PlotOptions::size", "--size"},
+    {"ReadOptions::dtype", "--in-dtype"},
+    {"ReadOptions::endian", "--in-endian"},
+    {"ReadOptions::expand", "--expand"},
+    {"ReadOptions::format", "--in-format"},
+    {"ReadOptions::offset", "--in-offset"},
+    {"ReadOptions::shape", "--in-shape"},
+    {"WriteOptions::compress", "-z"},
+    {"WriteOptions::force", "-f"},
+    {"WriteOptions::format", "--format"},
+    {"WriteOptions::keeps_nesting", "--nested"},
+    {"WriteOptions::level", "--level"},
+    {"WriteOptions::model_folder", "'convert -o DIR/'"},
+    {"WriteOptions::sidecar", "--sidecar"},
+    {"cast()", "'tensorctl convert --dtype'"},
+    {"convert_model()", "convert"},
+    {"keep_groups()", "--only"},
+    {"list_dtypes()", "'tensorctl dtypes'"},
+    {"list_layouts()", "'tensorctl layouts'"},
+    {"repack_model(to)", "'repack --to'"},
+    {"view(dtype)", "'tensorctl view --dtype'"},
+    {"view(shape)", "'tensorctl view --shape'"},
+});
+
+}  // namespace
+
+std::string flag_for(const Remedy& remedy) {
+  std::string words = remedy.setting;
+  for (const auto& [setting, flag] : kFlags) {
+    if (setting == remedy.setting) words = flag;
+  }
+  if (remedy.value.empty()) return words;
+  // A whole command stands in quotes, and the value goes within them.
+  return words.insert(words.size() - (words.ends_with('\'') ? 1 : 0), " " + remedy.value);
+}
+
+}  // namespace tensorctl::cmd

@@ -1,0 +1,29 @@
+// A bundle's metadata as typed values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tensorctl/tensor.h"
+
+namespace tensorctl {
+
+// Null if there is no such key.
+const MetadataEntry* find_metadata(const Bundle& bundle, std::string_view key);
+
+// The type that the file declares, or else the one that the JSON shows: int64 (uint64 beyond that),
+// float64, bool, string or kOther.
+std::optional<MetadataType> metadata_type(const Bundle& bundle, const std::string& key);
+
+// These three give nothing if the key is absent, and throw if its value is of another kind. Text
+// that spells the value counts, since safetensors stores nothing but text.
+std::optional<std::int64_t> metadata_integer(const Bundle& bundle, std::string_view key);
+std::optional<double> metadata_real(const Bundle& bundle, std::string_view key);
+std::optional<bool> metadata_bool(const Bundle& bundle, std::string_view key);
+
+// Replaces the key's entry where it stands, or adds one at the end. Any declared type is dropped.
+void set_metadata(Bundle& bundle, MetadataEntry entry);
+
+}  // namespace tensorctl

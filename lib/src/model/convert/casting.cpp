@@ -1,0 +1,84 @@
+#include "model/convert/casting.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/fail.h"
+
+namespace tensorctl {
+
+Casting::Casting(const ModelCast& settings)
+    : to_(settings.to),
+      rules_(settings.rules),
+      options_{settings.overflow, std::make_shared<CastTally>()},
+      keeps_(rules_.keep) {}
+
+void Casting::apply(ModelBatch& batch, const Quantization& quantization) {
+  if (!to_) return;
+  // The rules are judged over all the parts together.
+  std::vector<Tensor> tensors;
+  for (const ModelPart& part : batch) {
+    tensors.insert(tensors.end(), part.bundle.tensors.begin(), part.bundle.tensors.end());
+  }
+  if (tensors.empty()) return;
+  rules_.quantization = quantization;
+  const std::vector<CastChoice> choices = choose_casts(tensors, *to_, rules_);
+  auto choice = choices.begin();
+  for (ModelPart& part : batch) {
+    for (Tensor& tensor : part.bundle.tensors) {
+      ++counts_.at(static_cast<size_t>(*choice));
+      if (*choice++ == CastChoice::kCast) tensor = cast(tensor, *to_, options_);
+    }
+  }
+  if (first_file_.empty()) first_file_ = tensors[0].origin().file;
+  for (const Tensor& tensor : tensors) keeps_.match(tensor.name);
+}
+
+void Casting::require_effect() const {
+  const auto any = [&](CastChoice choice) { return counts_.at(static_cast<size_t>(choice)) > 0; };
+  const Message left = describe_left();
+  if (!to_ || any(CastChoice::kCast) || any(CastChoice::kQuantized) || left.text.empty()) return;
+  throw error_with(ErrorKind::kUsage,
+                   say("`ModelCast::to={}` applies to no tensor, for it leaves ", to_->name()) +
+                       left +
+                       say("; narrow `CastRules::keep`, choose with `ModelSource::include`, or "
+                           "pass `CastRules::cast_all`"),
+                   first_file_);
+}
+
+Message Casting::describe_left() const {
+  Message left;
+  const auto add = [&](CastChoice choice, std::string_view noun, const Message& why) {
+    const std::int64_t count = counts_.at(static_cast<size_t>(choice));
+    if (count > 0)
+      left = left + say("{}{}", left.text.empty() ? "" : ", ", counted(count, noun)) + why;
+  };
+  add(CastChoice::kOtherKind, "tensor", say(" of a kind other than float"));
+  add(CastChoice::kScalar, "scalar", {});
+  add(CastChoice::kKept, "tensor", say(" named by `CastRules::keep`"));
+  add(CastChoice::kQuantized, "tensor",
+      say(" of quantized codes or scales (see `ModelSource::dequantize`)"));
+  return left;
+}
+
+void Casting::write_notes(const Context& context) const {
+  if (!to_) return;
+  if (const Message left = describe_left(); !left.text.empty()) {
+    note(context, say("not cast to {}: ", to_->name()) + left);
+  }
+  for (const std::string& keep : keeps_.unmatched()) {
+    note(context, "`CastRules::keep='{}'` matches no tensor", keep);
+  }
+  std::vector<std::string> losses;
+  if (const std::int64_t count = options_.tally->overflowed; count > 0) {
+    losses.push_back(counted(count, "value") + " overflowed");
+  }
+  if (const std::int64_t count = options_.tally->flushed; count > 0) {
+    losses.push_back(counted(count, "nonzero value") + " became zero");
+  }
+  if (!losses.empty()) {
+    note(context, "in the cast to {}, {}", to_->name(), fmt::join(losses, " and "));
+  }
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,238 @@
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/strings.h"
+#include "tensorctl/model.h"
+#include "tensorctl/select.h"
+
+namespace tensorctl {
+namespace {
+
+Tensor sliced_description(Tensor tensor, const Slice& slice) {
+  with_error_context(tensor, [&] {
+    tensor.shape = sliced_shape(tensor.shape, slice);
+    tensor.layout = Layout::row_major(tensor.shape.size());
+    tensor.nbytes();  // refuses a part of a quantized block
+  });
+  tensor.own_origin().stored_bytes.reset();  // that of the whole would mislead
+  return tensor;
+}
+
+}  // namespace
+
+class ModelReader::State {
+ public:
+  State(ModelSource source, Policy policy, Context context);
+
+ private:
+  friend class ModelReader;
+
+  void find_files();
+  void attempt(const InputFile* file, const std::function<void()>& step);
+  ModelBatch next_batch();
+  ModelPart select(const InputFile& file, std::string format, Bundle bundle);
+  void dequantize(Dequantizer& dequantizer, ModelBatch& batch);
+  void note_codes(const ModelBatch& batch);
+  void note_layout(const std::vector<Tensor>& tensors);
+  void check_selection();
+
+  ModelSource source_;
+  Policy policy_;
+  Context context_;
+  std::vector<InputFile> files_;
+  std::vector<size_t> operands_;  // for each file
+  Selection selection_;
+  Quantization quantization_;
+  std::optional<Dequantizer> dequantizer_;
+  std::optional<Input> pipe_;  // the rest of the last file
+  bool opened_ = false;
+  bool checked_ = false;
+  size_t failures_ = 0;
+  size_t seen_ = 0;
+  size_t selected_ = 0;
+};
+
+ModelReader::State::State(ModelSource source, Policy policy, Context context)
+    : source_(std::move(source)),
+      policy_(std::move(policy)),
+      context_(std::move(context)),
+      selection_(source_.include, source_.exclude) {
+  if (source_.dequantize) {
+    dequantizer_.emplace(*source_.dequantize, context_);
+    policy_.headers_only = false;
+  }
+  ReadOptions& options = source_.read;
+  options.headers_only = policy_.headers_only;
+  if (policy_.audits)
+    options.verify_storages = options.notes_unread_files = options.keeps_leftovers = true;
+  find_files();
+}
+
+void ModelReader::State::find_files() {
+  std::vector<std::vector<InputFile>> found(source_.paths.size());
+  // "model*" names each shard beside the index or first file that already stands for it.
+  std::unordered_set<std::string> shards;
+  for (size_t i = 0; i < source_.paths.size(); ++i) {
+    attempt(nullptr, [&] { found[i] = find_inputs(source_.paths[i], source_.read, context_); });
+    for (const InputFile& file : found[i]) {
+      const bool is_shard = !file.promised.empty() || found[i][0].path == source_.paths[i];
+      if (is_shard && file.path != source_.paths[i]) shards.insert(file.path);
+    }
+  }
+  for (size_t i = 0; i < source_.paths.size(); ++i) {
+    if (shards.contains(source_.paths[i])) continue;
+    for (InputFile& file : found[i]) {
+      files_.push_back(std::move(file));
+      operands_.push_back(i);
+    }
+  }
+}
+
+void ModelReader::State::attempt(const InputFile* file, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (!policy_.on_error) throw;
+    policy_.on_error(error);
+    ++failures_;
+    if (!files_.empty() && file == &files_.back()) pipe_.reset();
+  }
+}
+
+ModelPart ModelReader::State::select(const InputFile& file, std::string format, Bundle bundle) {
+  if (policy_.finds_quantization || policy_.notes_codes) quantization_.collect(bundle.tensors);
+  if (dequantizer_) dequantizer_->collect(bundle);
+  seen_ += bundle.tensors.size();
+  std::vector<std::string> left_out = selection_.take_out(bundle.tensors);
+  selected_ += bundle.tensors.size();
+  if (policy_.notes_layout && !source_.slice.empty()) note_layout(bundle.tensors);
+  if (policy_.slice && !source_.slice.empty() && !dequantizer_) {
+    for (Tensor& tensor : bundle.tensors) {
+      tensor = policy_.headers_only ? sliced_description(tensor, source_.slice)
+               : policy_.values     ? with_values(tensor, source_.slice)
+                                    : repack(tensor, {.slice = source_.slice});
+    }
+  }
+  return {.file = &file,
+          .operand = operands_[&file - files_.data()],
+          .format = std::move(format),
+          .bundle = std::move(bundle),
+          .left_out = std::move(left_out),
+          .is_sliced = !source_.slice.empty()};
+}
+
+void ModelReader::State::dequantize(Dequantizer& dequantizer, ModelBatch& batch) {
+  ModelBatch parts = std::exchange(batch, {});
+  std::vector<Bundle*> bundles;
+  for (ModelPart& part : parts) bundles.push_back(&part.bundle);
+  attempt(files_.empty() ? nullptr : &files_.back(), [&] {
+    dequantizer.apply(bundles, policy_.slice ? source_.slice : Slice{});
+    batch = std::move(parts);
+    if (pipe_ && pipe_->may_continue()) return;
+    dequantizer.finish();
+    if (dequantizer.decoded() == 0)
+      note(context_, "`ModelSource::dequantize` found no quantized tensor");
+  });
+}
+
+void ModelReader::State::note_layout(const std::vector<Tensor>& tensors) {
+  for (const Tensor& tensor : tensors) {
+    if (tensor.layout.is_row_major() || tensor.layout_is_incidental) continue;
+    policy_.notes_layout = false;
+    return note(context_,
+                "a slice is row-major, so tensors such as {0} lose their layout {1}; "
+                "`ModelSource::slice` with `repack_model(to)={1}` keeps it",
+                quote(tensor.name), tensor.layout.tag());
+  }
+}
+
+void ModelReader::State::note_codes(const ModelBatch& batch) {
+  for (const ModelPart& part : batch) {
+    for (const Tensor& tensor : part.bundle.tensors) {
+      if (quantization_.role_of(tensor).kind != QuantizedRole::Kind::kCodes) continue;
+      policy_.notes_codes = false;
+      return note(context_,
+                  "tensors such as {} are quantized, so these are stored codes; for values, pass "
+                  "`ModelSource::dequantize`",
+                  quote(tensor.name));
+    }
+  }
+}
+
+// A pattern may yet match in a later part of a pipe, so this waits until none can come.
+void ModelReader::State::check_selection() {
+  if (checked_ || (pipe_ && pipe_->may_continue())) return;
+  checked_ = true;
+  if (failures_ > 0 && seen_ == 0) return;
+  with_error_context(files_.size() == 1 ? files_[0].path : "", {}, [&] {
+    selection_.require_matches();
+    if (seen_ > 0 && selected_ == 0)
+      fail(ErrorKind::kUsage, "`ModelSource::exclude` leaves no tensor; exclude fewer");
+  });
+}
+
+ModelBatch ModelReader::State::next_batch() {
+  ModelBatch batch;
+  const auto add = [&](size_t index, OpenedInput& opened) {
+    const InputFile& file = files_[index];
+    attempt(&file, [&] {
+      if (opened.error) throw Error(*opened.error);
+      batch.push_back(select(file, opened.format, std::move(opened.first_part)));
+      batch.back().is_pipe = opened.rest.has_value();
+      pipe_ = std::move(opened.rest);
+    });
+  };
+  if (!std::exchange(opened_, true)) open_inputs(files_, source_.read, add, context_);
+  if (batch.empty() && pipe_) {
+    attempt(&files_.back(), [&] {
+      std::optional<Bundle> bundle = pipe_->next_part();
+      if (!bundle) return pipe_.reset();
+      batch.push_back(select(files_.back(), pipe_->format(), *std::move(bundle)));
+      batch.back().is_pipe = true;
+    });
+  }
+  check_selection();
+  if (dequantizer_) dequantize(*dequantizer_, batch);
+  if (policy_.notes_codes) note_codes(batch);
+  return batch;
+}
+
+ModelReader::ModelReader(ModelSource source, Policy policy, Context context)
+    : state_(std::make_unique<State>(std::move(source), std::move(policy), std::move(context))) {}
+ModelReader::ModelReader(ModelReader&&) noexcept = default;
+ModelReader& ModelReader::operator=(ModelReader&&) noexcept = default;
+ModelReader::~ModelReader() = default;
+
+void ModelReader::for_each_batch(const std::function<void(ModelBatch& batch)>& visit) {
+  for (;;) {
+    ModelBatch batch = state_->next_batch();
+    if (batch.empty()) return;
+    visit(batch);
+  }
+}
+
+ModelBatch ModelReader::read_all() {
+  ModelBatch parts;
+  for_each_batch(
+      [&](ModelBatch& batch) { std::move(batch.begin(), batch.end(), std::back_inserter(parts)); });
+  return parts;
+}
+
+void ModelReader::abandon_finished_pipe() {
+  std::optional<Input>& pipe = state_->pipe_;
+  if (pipe && !pipe->may_continue()) pipe.reset();
+}
+
+void ModelReader::attempt(const InputFile* file, const std::function<void()>& step) {
+  state_->attempt(file, step);
+}
+
+const ModelSource& ModelReader::source() const { return state_->source_; }
+const Context& ModelReader::context() const { return state_->context_; }
+size_t ModelReader::file_count() const { return state_->files_.size(); }
+size_t ModelReader::failures() const { return state_->failures_; }
+const Quantization& ModelReader::quantization() const { return state_->quantization_; }
+
+}  // namespace tensorctl
