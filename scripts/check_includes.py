@@ -27,16 +27,17 @@ READING = f"{BELOW_OPS} store gather values"
 ROOMS = {
     "public": Room("lib/include", "", ""),
     "core": Room("lib/src/core", "public", "fmt/.* nlohmann/.* utf8proc.h"),
-    "os": Room("lib/src/os", "public core", f"fmt/.* {SYSTEM}"),
+    "machine": Room("lib/src/os/machine.h", "", ""),
+    "os": Room("lib/src/os", "public core machine", f"fmt/.* {SYSTEM}"),
     "pipeline": Room(
-        "lib/src/pipeline", "public core os", "fmt/.* zlib.h libdeflate.h sanitizer/.*"
+        "lib/src/pipeline", "public core machine os", "fmt/.* zlib.h libdeflate.h sanitizer/.*"
     ),
     "store": Room("lib/src/store", "public core os pipeline", "fmt/.*"),
     "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
-    "gather": Room("lib/src/ops/gather", BELOW_OPS, "fmt/.*"),
+    "gather": Room("lib/src/ops/gather", f"{BELOW_OPS} machine values", "fmt/.*"),
     "values": Room("lib/src/ops/values", f"{BELOW_OPS} gather", "fmt/.*"),
     "search": Room("lib/src/ops/search", f"{BELOW_OPS} gather values", "fmt/.*"),
-    "measure": Room("lib/src/ops/measure", f"{BELOW_OPS} gather values", "fmt/.*"),
+    "measure": Room("lib/src/ops/measure", f"{BELOW_OPS} gather values search", "fmt/.*"),
     "names": Room("lib/src/ops/names", "public core", "fmt/.* fnmatch.h pcre2.h"),
     "model": Room("lib/src/model", f"{OPS} store", "fmt/.*"),
     "show": Room("lib/src/show", f"{OPS} os", "fmt/.* png.h"),

@@ -5,7 +5,7 @@
 namespace tensorctl::cmd {
 namespace {
 
-// The first = that is not escaped, in square brackets, or the start of a look-ahead.
+// The first = that is not escaped, in square brackets, or the start of a look-around.
 size_t find_separator(std::string_view rule) {
   bool in_brackets = false;
   for (size_t at = 0; at < rule.size(); ++at) {
@@ -13,8 +13,8 @@ size_t find_separator(std::string_view rule) {
       ++at;
     } else if (in_brackets || rule[at] == '[') {
       in_brackets = rule[at] != ']';
-    } else if (rule.substr(at).starts_with("(?=")) {
-      at += 2;
+    } else if (rule.substr(at).starts_with("(?=") || rule.substr(at).starts_with("(?<=")) {
+      at = rule.find('=', at);
     } else if (rule[at] == '=') {
       return at;
     }

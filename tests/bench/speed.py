@@ -15,7 +15,16 @@ import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
-from harness import compare, print_head, print_machine, print_ratio, require, tensor_holds
+from harness import (
+    compare,
+    print_head,
+    print_machine,
+    print_ratio,
+    remove,
+    require,
+    seconds,
+    tensor_holds,
+)
 
 RUNS = 9
 CP = ("`cp`", "cp --reflink=never {} copy")
@@ -218,8 +227,10 @@ def pipes(x):
 
 
 def ranges(x):
-    seconds("tensorctl convert x.npy --format raw | tensorctl convert --in-dtype f32 "
-            "--in-shape 32768,4096 -z -o z.tensor")
+    seconds(
+        "tensorctl convert x.npy --format raw | tensorctl convert --in-dtype f32 "
+        "--in-shape 32768,4096 -z -o z.tensor"
+    )
     os.sync()
     report(
         "ten rows of a compressed tensor",

@@ -66,6 +66,7 @@ TEST_CASE_FIXTURE(Edits, "a regular expression does what it does in sed") {
   }
   CHECK(renamed({"l7"}, R"(--rename '(\d)=${1}0$1$&$$\\')") == R"(l7077$\)");
   CHECK(renamed({"ab", "ac"}, "--rename 'a(?=b)=x'") == "xb ac");
+  CHECK(renamed({"ab", "cb"}, "--rename '(?<=a)b=x'") == "ax cb");
   CHECK(renamed({"x=y"}, R"(--rename '\==-')") == "x-y");
   CHECK(renamed({"é"}, "--rename 'x*=-'") == "-é-");
 }

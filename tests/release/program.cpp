@@ -21,7 +21,8 @@ using Tensors = std::span<const Tensor>;
 static_assert(has<Bundle(Text, const ReadOptions&, const Context&)>(load));
 static_assert(has<void(Text, Bundle, const WriteOptions&, const Context&)>(save));
 static_assert(has<std::vector<InputFile>(Text, const ReadOptions&, const Context&)>(find_inputs));
-static_assert(has<ModelFolderPlan(std::vector<Tensor>, const ModelFolderOptions&, const Context&)>(plan_model_folder));
+static_assert(has<ModelFolderPlan(std::vector<Tensor>, const ModelFolderOptions&, const Context&)>(
+    plan_model_folder));
 static_assert(has<std::optional<Shape>(Text)>(configured_block_size));
 static_assert(has<std::vector<FormatSummary>()>(list_formats));
 static_assert(has<Tensor(const Tensor&, Tensors, const BlockSize&, const Context&)>(dequantize));
@@ -38,7 +39,8 @@ void require(bool holds, const char* what) {
 
 std::vector<float> floats_of(const Tensor& tensor) {
   std::vector<float> values(element_count(tensor.shape));
-  read_into(cast(logical(tensor), parse_dtype("float32")), std::as_writable_bytes(std::span(values)));
+  read_into(cast(logical(tensor), parse_dtype("float32")),
+            std::as_writable_bytes(std::span(values)));
   return values;
 }
 
@@ -50,7 +52,8 @@ Tensor matrix() {
 void transform_and_store(const std::string& path) {
   const Context context{1, {}, {}, nullptr};
   const RepackOptions turned{parse_slice(":,1:"), std::vector{1, 0}, Layout::column_major(2)};
-  const Tensor tensor = cast(repack(matrix(), turned), parse_dtype("bf16"), {Overflow::kSaturate, nullptr});
+  const Tensor tensor =
+      cast(repack(matrix(), turned), parse_dtype("bf16"), {Overflow::kSaturate, nullptr});
   Writer writer(path, {"tensor", true, false, false, false, true, 1, {}}, context);
   writer.write({{writer.arranged(tensor)}, {{"step", "7", true}}});
   writer.commit();
@@ -72,20 +75,23 @@ void select_and_rename() {
   FormerNames former;
   renaming.apply(tensors, former);
   require(former.at("w0") == "model.w", "the new name");
-  require(choose_casts(tensors, parse_dtype("f16"), {{"w0"}, false, {}}).at(0) == CastChoice::kKept, "the choice of casts");
+  require(choose_casts(tensors, parse_dtype("f16"), {{"w0"}, false, {}}).at(0) == CastChoice::kKept,
+          "the choice of casts");
   require(group_by_device_and_dtype({{tensors[0]}}).size() == 1, "the groups");
 }
 
 void search_and_measure() {
   const std::vector<Tensor> tensors = {matrix()};
   std::string text;
-  write_nonzero(tensors, {parse_condition(">2")}, {false, false, true}, [&](std::string_view more) { text += more; });
+  write_nonzero(tensors, {parse_condition(">2")}, {false, false, true},
+                [&](std::string_view more) { text += more; });
   require(text == "1\t0\t3.0\n1\t2\t5.0\n", "the indices");
   Statistics found;
   statistics(tensors, {[&](std::size_t, const Statistics& result) { found = result; }, {}});
   require(found.zero == 2 && found.max == 5, "the statistics");
   Difference difference{Difference::Verdict::kShape};
-  compare(tensors, tensors, {0, 0}, {[&](std::size_t, const Difference& result) { difference = result; }, {}});
+  compare(tensors, tensors, {0, 0},
+          {[&](std::size_t, const Difference& result) { difference = result; }, {}});
   require(difference.verdict == Difference::Verdict::kEqual, "the comparison");
 }
 
@@ -95,7 +101,8 @@ void catch_errors() {
   try {
     load("/nonexistent.npy");
   } catch (const Error& error) {
-    return require(error.kind() == ErrorKind::kIo && error.file() == "/nonexistent.npy", "an error's kind");
+    return require(error.kind() == ErrorKind::kIo && error.file() == "/nonexistent.npy",
+                   "an error's kind");
   }
   require(false, "an error");
 }

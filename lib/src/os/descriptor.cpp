@@ -132,9 +132,4 @@ void Descriptor::close() {
   if (::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) fail_system(name_, "write");
 }
 
-int64_t physical_memory() {
-  static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  return bytes;
-}
-
 }  // namespace tensorctl

@@ -51,7 +51,4 @@ class Descriptor {
   std::string name_;
 };
 
-// Bytes of RAM.
-int64_t physical_memory();
-
 }  // namespace tensorctl

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "os/cpus.h"
+#include "os/machine.h"
 #include "tensorctl/error.h"
 
 namespace tensorctl {

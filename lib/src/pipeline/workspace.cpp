@@ -1,12 +1,10 @@
 #include "pipeline/workspace.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <new>
 
 #include "core/checked.h"
+#include "os/machine.h"
 
 // AddressSanitizer is told which bytes of a chunk are handed out. Elsewhere these do nothing.
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -21,13 +19,6 @@ namespace {
 
 // Chunks come in steps of this, so that tasks of slightly different sizes share them.
 constexpr int64_t kChunkStep = 256 << 10;
-constexpr size_t kHugePage = 2 << 20;
-
-// A transpose writes all over a large buffer, which with small pages overruns the TLB.
-void ask_for_huge_pages(uint8_t* start, size_t size) {
-  const size_t lead = (0 - reinterpret_cast<uintptr_t>(start)) % sysconf(_SC_PAGESIZE);
-  if (size >= kHugePage) madvise(start + lead, size - lead, MADV_HUGEPAGE);
-}
 
 }  // namespace
 
@@ -46,6 +37,7 @@ MutableBytes Workspace::take(int64_t size) {
         static_cast<uint8_t*>(std::malloc(capacity + kCacheLine)));
     if (!memory) throw std::bad_alloc();
     uint8_t* start = memory.get() + (0 - reinterpret_cast<uintptr_t>(memory.get())) % kCacheLine;
+    // A transpose writes all over a large buffer, which with small pages overruns the TLB.
     ask_for_huge_pages(start, capacity);
     ASAN_POISON_MEMORY_REGION(start, capacity);
     chunk = chunks_.insert(chunks_.end(), {std::move(memory), start, capacity});

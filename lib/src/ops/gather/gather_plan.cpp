@@ -12,7 +12,7 @@
 
 #include "core/checked.h"
 #include "core/shape.h"
-#include "os/descriptor.h"
+#include "os/machine.h"
 
 namespace tensorctl {
 namespace {

@@ -1,4 +1,4 @@
-#include "folders/other_files.h"
+#include "outputs/other_files.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

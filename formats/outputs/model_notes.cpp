@@ -1,11 +1,11 @@
-#include "folders/model_notes.h"
+#include "outputs/model_notes.h"
 
 #include <algorithm>
 
 #include "core/fail.h"
 #include "core/json.h"
 #include "core/strings.h"
-#include "folders/other_files.h"
+#include "outputs/other_files.h"
 #include "store/json_file.h"
 #include "store/source.h"
 #include "store/store.h"

@@ -1,13 +1,13 @@
-#include "folders/model_writer.h"
+#include "outputs/model_writer.h"
 
 #include <algorithm>
 
 #include "core/checked.h"
 #include "core/strings.h"
-#include "folders/model_notes.h"
 #include "folders/shards.h"
-#include "folders/share_checks.h"
 #include "os/shared_folder.h"
+#include "outputs/model_notes.h"
+#include "outputs/share_checks.h"
 #include "safetensors/safetensors.h"
 #include "store/store.h"
 

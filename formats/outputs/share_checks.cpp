@@ -1,4 +1,4 @@
-#include "folders/share_checks.h"
+#include "outputs/share_checks.h"
 
 #include <algorithm>
 #include <set>
@@ -6,9 +6,9 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
-#include "folders/other_files.h"
 #include "os/hidden_name.h"
 #include "os/paths.h"
+#include "outputs/other_files.h"
 
 namespace tensorctl {
 namespace {

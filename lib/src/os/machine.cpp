@@ -1,6 +1,7 @@
-#include "os/cpus.h"
+#include "os/machine.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,6 +66,17 @@ int available_cpus() {
   const std::string groups = kernel_file("/proc/self/cgroup");
   for (const std::string_view line : split(groups, '\n')) cpus = within_group(line, cpus);
   return static_cast<int>(std::max<int64_t>(1, cpus));
+}
+
+int64_t physical_memory() {
+  static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+void ask_for_huge_pages(uint8_t* start, size_t size) {
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t lead = (0 - reinterpret_cast<uintptr_t>(start)) % sysconf(_SC_PAGESIZE);
+  if (size >= kHugePage) madvise(start + lead, size - lead, MADV_HUGEPAGE);
 }
 
 }  // namespace tensorctl

@@ -4,8 +4,8 @@
 
 #include "core/fail.h"
 
-#include "folders/other_files.h"
 #include "folders/shards.h"
+#include "outputs/other_files.h"
 #include "tensorctl/files.h"
 
 namespace tensorctl {
