@@ -64,7 +64,7 @@ template <typename Target, typename Parse>
 Option parsed_option(std::string names, std::string value, std::string help, Target& target,
                      Parse parse) {
   return {std::move(names), std::move(value), std::move(help),
-          [&target, parse](const std::string& text) { target = parse(text); }};
+          [&target, parse = std::move(parse)](const std::string& text) { target = parse(text); }};
 }
 
 template <typename Target>

@@ -44,6 +44,7 @@ TEST_CASE_FIXTURE(Sandbox, "a trainer's best score may be infinite, and a weight
 TEST_CASE_FIXTURE(Sandbox, "many exact names cost no more than one") {
   std::vector<Stored> tensors;
   std::string options;
+  tensors.reserve(100'000);
   for (int i = 0; i < 100'000; ++i)
     tensors.push_back({fmt::format("layer.{}", i), "U8", "[]", "x"});
   for (int i = 0; i < 2000; ++i) options += fmt::format(" -t layer.{}", i * 50);

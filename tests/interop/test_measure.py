@@ -114,9 +114,9 @@ def test_diff(sh, dtype, layout):
         assert [found] == sh.json(script.replace("--json", "--json --threads 5"))
         assert (found["status"], found["mismatches"]) == ("differs", len(wrong))
         assert found["first_index"] == list(wrong[0])
-        assert [found["max_abs"], found["rmse"], found["cosine"]] == pytest.approx(
-            [gaps.max(), np.sqrt(np.mean(gaps**2)), cosine if both.all() else None], rel=1e-9
-        )
+        assert found["max_abs"] == pytest.approx(gaps.max(), rel=1e-9)
+        assert found["rmse"] == pytest.approx(np.sqrt(np.mean(gaps**2)), rel=1e-9)
+        assert found["cosine"] == (pytest.approx(cosine, rel=1e-9) if both.all() else None)
 
 
 def test_diff_of_numbers_that_float64_would_confuse(sh):

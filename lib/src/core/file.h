@@ -17,7 +17,7 @@ struct Mapping {
 };
 
 // Safe to use from several threads.
-class File {
+class File : public std::enable_shared_from_this<File> {
  public:
   virtual ~File() = default;
 

@@ -77,7 +77,7 @@ std::optional<Mapping> LocalFile::map(Range range) const {
   return Mapping{
       .bytes = Bytes(static_cast<const uint8_t*>(pages) + lead, range.size),
       .owner = std::shared_ptr<void>(pages, [length](void* start) { munmap(start, length); }),
-      .check_unchanged = [file = shared_from_this()] { file->check_unchanged(); }};
+      .check_unchanged = [this, alive = shared_from_this()] { check_unchanged(); }};
 }
 
 void LocalFile::check_unchanged() const {

@@ -8,7 +8,7 @@
 
 namespace tensorctl {
 
-class LocalFile final : public File, public std::enable_shared_from_this<LocalFile> {
+class LocalFile final : public File {
  public:
   // A file with a path. It stays open only while someone uses it, so any number of files need few
   // descriptors, and every read fails if the file is no longer as it was when `opened`.

@@ -54,7 +54,7 @@ class PiecewiseReader final : public Reader {
     }
     return [open = open_, size, fetch = std::move(fetch)] {
       const MutableBytes bytes = fetch();
-      if ((open->unfetched -= size) == 0) open->reader->finish();
+      if (open->unfetched.fetch_sub(size) == size) open->reader->finish();
       return bytes;
     };
   }
