@@ -129,7 +129,8 @@ class ChunkOffsets {
     int64_t offset = known_[nearest];
     Workspace workspace;
     for (int64_t index = nearest * spacing_; index < wanted;) {
-      workspace.reset();
+      // Only now and then, for the workspace is also what keeps the file open.
+      if (index % 1024 == 0) workspace.reset();
       require_stored(offset + codec_.lengths_size());
       const PayloadPtr head = subrange(stored_, {offset, codec_.lengths_size()});
       const std::unique_ptr<Reader> reader = head->open(context);

@@ -234,11 +234,11 @@ def ranges(x):
     os.sync()
     report(
         "ten rows of a compressed tensor",
-        "TMPDIR=/nowhere tensorctl convert z.tensor --slice 20000:20010 -o out",
-        "out",
+        "TMPDIR=/nowhere tensorctl convert z.tensor --slice 20000:20010 -o out.tensor",
+        "out.tensor",
         ("`check`", "tensorctl check z.tensor > /dev/null"),
         0.1,
-        lambda: tensor_holds("out", x.reshape(32768, 4096)[20000:20010]),
+        lambda: tensor_holds("out.tensor", x.reshape(32768, 4096)[20000:20010]),
     )
     remove("z.tensor")
 

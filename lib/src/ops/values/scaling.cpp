@@ -1,14 +1,13 @@
 #include "ops/values/scaling.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/shape.h"
 #include "core/strings.h"
+#include "kernels/scales.h"
 #include "ops/gather/repack.h"
 #include "pipeline/stage.h"
 #include "tensorctl/transform.h"
@@ -56,20 +55,6 @@ StageInput for_each_run(const Tensor& table, const Grid& grid, int64_t run) {
   const Tensor repeated = gathered(logical(table), shape, Layout::row_major(shape.size()),
                                    addressing, Verify::kChecksum);
   return {cast(repeated, builtin_dtype("float64")).payload, 8, table, true};
-}
-
-// `zeros` may be empty.
-void apply_scales(MutableBytes values, int64_t run, Bytes scales, Bytes zeros) {
-  for (size_t entry = 0; !values.empty(); entry += 8) {
-    const auto scale = load<double>(&scales[entry]);
-    const auto zero = static_cast<float>(zeros.empty() ? 0 : load<double>(&zeros[entry]));
-    const int64_t size = std::min(4 * run, std::ssize(values));
-    for (int64_t at = 0; at < size; at += 4) {
-      const auto value = static_cast<float>((load<float>(&values[at]) - zero) * scale);
-      store(&values[at], std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value);
-    }
-    values = values.subspan(size);
-  }
 }
 
 }  // namespace
