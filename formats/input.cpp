@@ -8,8 +8,9 @@
 #include "core/fail.h"
 #include "core/strings.h"
 #include "detect.h"
-#include "folders/ranks.h"
+#include "distributed/ranks.h"
 #include "raw/raw.h"
+#include "safetensors/safetensors.h"
 #include "store/store.h"
 
 namespace tensorctl {
@@ -27,12 +28,14 @@ void add_prefix(const std::string& prefix, Tensor& tensor) {
   if (!prefix.empty() && tensor.origin().alias_of) tensor.own_origin().alias_of->insert(0, prefix);
 }
 
-void check_promised(const std::vector<std::string>& promised, const Bundle& shard) {
+void check_promised(const InputFile& file, const std::vector<std::string>& promised,
+                    const Bundle& shard, const ReadOptions& options) {
   if (promised.empty()) return;
   std::unordered_set<std::string_view> names;
   for (const Tensor& tensor : shard.tensors) names.insert(tensor.name);
   for (const std::string& name : promised) {
-    if (names.contains(name)) continue;
+    if (names.contains(name) || (options.is_selected && !options.is_selected(file.prefix + name)))
+      continue;
     throw Error(ErrorKind::kBadInput,
                 "the index places it in this shard, which lacks it; download both again", {}, name);
   }
@@ -45,21 +48,19 @@ class Input::State {
   State(InputFile file, ReadOptions options, Context context)
       : file_(std::move(file)), options_(std::move(options)), context_(std::move(context)) {
     if (file_.fault) throw Error(*file_.fault);
+    if (file_.join) return;
     if (options_.format.empty() && !options_.dtype) refuse_distcp(file_.path);
     source_ = open_source(file_.path);
   }
 
-  bool is_open() const { return source_ != nullptr; }
+  bool is_open() const { return source_ != nullptr || file_.join; }
   bool may_continue() const { return is_open() && trailing_ == TrailingData::kMoreParts; }
   std::string format() const { return format_ != nullptr ? std::string(format_->name) : ""; }
 
   std::optional<Bundle> next_part() {
     try {
-      std::optional<Bundle> part = read_part();
+      std::optional<Bundle> part = file_.join ? joined() : next_in_file();
       if (!part) return {};
-      if (source_->size()) part = with_later_parts(*std::move(part));
-      follow_index(*part);
-      recognise_rank(*part, file_.path, context_);
       for (Tensor& tensor : part->tensors) {
         add_prefix(file_.prefix, tensor);
         if (options_.headers_only) tensor.payload.reset();
@@ -73,12 +74,26 @@ class Input::State {
   }
 
  private:
+  // It has no format of its own, and safetensors is the one that it is most often wanted in.
+  Bundle joined() {
+    format_ = &kSafetensorsFormat;
+    return std::exchange(file_.join, nullptr)(options_, context_);
+  }
+
+  std::optional<Bundle> next_in_file() {
+    std::optional<Bundle> part = read_part();
+    if (!part) return {};
+    if (source_->size()) part = with_later_parts(*std::move(part));
+    follow_index(*part);
+    recognise_rank(*part, file_.path, context_);
+    return part;
+  }
+
   // The index decides which shard has a tensor. A copy in another is left from an earlier save.
   void follow_index(Bundle& shard) {
     const std::vector<std::string> promised = std::exchange(file_.promised, {});
-    check_promised(promised, shard);
-    if (!file_.is_indexed || options_.keeps_leftovers || shard.tensors.size() <= promised.size())
-      return;
+    check_promised(file_, promised, shard, options_);
+    if (!file_.is_indexed || options_.keeps_leftovers) return;
     const std::unordered_set<std::string_view> own(promised.begin(), promised.end());
     std::erase_if(shard.tensors, [&](const Tensor& tensor) {
       if (own.contains(tensor.name) || !file_.is_indexed(tensor.name)) return false;

@@ -77,6 +77,7 @@ Bundle merge(std::vector<Bundle> bundles) {
   Bundle whole;
   std::unordered_set<std::string> keys;
   std::unordered_set<std::string> flattened;
+  size_t trees = 0;
   for (Bundle& bundle : bundles) {
     for (MetadataEntry& entry : bundle.metadata) {
       if (!keys.insert(entry.key).second) continue;
@@ -90,6 +91,7 @@ Bundle merge(std::vector<Bundle> bundles) {
     }
     whole.borrowed_files.merge(bundle.borrowed_files);
     if (!bundle.bare_file.empty()) whole.bare_file = bundle.bare_file;
+    if (bundle.tree) whole.tree = trees++ == 0 ? bundle.tree : nullptr;
     bundle = {};
   }
   check_unique_names(whole.tensors);

@@ -10,14 +10,12 @@ namespace {
 struct ConvertArgs {
   ModelConversion conversion;
   OutputArgs output;
-  ModelFolderOptions model_folder;
   InputArgs input;
 };
 
 int run_convert(const ConvertArgs& args, const Operands& operands, Console& console) {
-  ModelOutput output = output_of(args.output, console);
-  output.write.model_folder = model_folder_at(output.path, args.model_folder);
-  convert_model(source_of(args.input, operands), args.conversion, output, console.context());
+  convert_model(source_of(args.input, operands), args.conversion, output_of(args.output, console),
+                console.context());
   return kDone;
 }
 
@@ -32,8 +30,9 @@ Command convert_command() {
        cast_options(args->conversion.cast),
        output_options(args->output),
        {"Output",
-        {flag("--nested", "Keep a .pt of one bare tensor bare", args->output.write.keeps_nesting)}},
-       model_folder_options(args->model_folder),
+        {flag("--nested", "Keep a .pt's tree, so that training resumes",
+              args->output.write.keeps_nesting)}},
+       model_folder_options(args->output),
        input_options(args->input)},
       {"tensorctl convert model.safetensors --dtype bf16 -o model-bf16.safetensors",
        "tensorctl convert model.safetensors -t fc.weight -o fc.npy",

@@ -138,7 +138,9 @@ int run_group(const GroupArgs& args, const Operands& operands, Console& console)
   ModelBatch parts = inputs.read_all();
   if (parts.empty()) return kTrouble;
   Grouping grouping = group_model(std::move(parts), args.keys);
-  const ReadOptions options{.expand = args.input.source.read.expand, .headers_only = !folder};
+  const ReadOptions options{.expand = args.input.source.read.expand,
+                            .headers_only = !folder,
+                            .consolidate = args.input.source.read.consolidate};
   for (const std::string& list : args.companions) {
     add_companions(grouping, load_side_input(list, options, console.context()));
   }

@@ -120,6 +120,7 @@ void print_totals(const std::vector<Row>& rows, Console& console) {
   std::int64_t elements = 0;
   std::int64_t bytes = 0;
   std::int64_t stored = 0;
+  std::int64_t shared = 0;
   bool stored_is_known = true;
   StatsTotals findings;
   for (const auto& [tensor, statistics] : rows) {
@@ -128,11 +129,12 @@ void print_totals(const std::vector<Row>& rows, Console& console) {
     bytes = saturating_add(bytes, tensor->nbytes());
     const Origin& origin = tensor->origin();
     stored = saturating_add(stored, origin.stored_bytes.value_or(tensor->nbytes()));
+    if (origin.alias_of) shared = saturating_add(shared, tensor->nbytes());
     stored_is_known = stored_is_known && (origin.stored_bytes || origin.codec.empty());
   }
   console.print(fmt::format(
-      "{}, {}, {}{}{}\n", counted(std::ssize(rows), "tensor"), counted(elements, "element"),
-      human_bytes(bytes),
+      "{}, {}, {}{}{}{}\n", counted(std::ssize(rows), "tensor"), counted(elements, "element"),
+      human_bytes(bytes), shared > 0 ? ", of which " + human_bytes(shared) + " is shared" : "",
       stored_is_known && stored != bytes ? ", stored as " + stored_as(stored, bytes) : "",
       findings.describe()));
 }

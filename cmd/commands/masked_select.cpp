@@ -48,7 +48,8 @@ Command masked_select_command() {
   return {
       "Print the elements where a mask is true",
       "X, then a bool MASK as PATH or PATH::NAME",
-      {search_options(*args), output_options(args->output), input_options(args->input)},
+      {search_options(*args), output_options(args->output), model_folder_options(args->output),
+       input_options(args->input)},
       {"tensorctl convert x.npy --dtype bool -o mask.npy", "tensorctl masked-select x.npy mask.npy",
        "tensorctl masked-select x.npy mask.npy -o selected.npy"},
       runner(args, run_masked_select)};

@@ -71,6 +71,7 @@ Command nonzero_command() {
              .needs("--size")}},
        search_options(args->search),
        output_options(args->search.output),
+       model_folder_options(args->search.output),
        input_options(args->search.input)},
       {"tensorctl nonzero x.npy", "tensorctl nonzero model.safetensors --count",
        "tensorctl nonzero model.safetensors --where 'abs>=95' --values --limit 2",

@@ -52,6 +52,7 @@ Command repack_command() {
                          settings.pad_value)}},
            cast_options(settings.cast),
            output_options(args->output),
+           model_folder_options(args->output),
            input_options(args->input)},
           {"tensorctl repack model.safetensors --to channels-last -o model-cl.tensor",
            "tensorctl repack x.npy --from nchw --to nhwc --dtype f16 -o x-nhwc.raw",

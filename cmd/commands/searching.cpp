@@ -94,15 +94,17 @@ void run_search(const SearchArgs& args, const Operands& operands, Console& conso
                                    {"--values", args.style.values}}) {
     if (given) fail_usage(std::string(key) + " prints text, so it does not go with -o or --format");
   }
-  ModelReader inputs(source_of(args.input, operands), {.values = search.reads_blocks},
-                     console.context());
+  const ModelOutput output = output_of(args.output, console);
+  const ModelSource source = source_of(args.input, operands);
+  ModelReader inputs(output.write.model_folder ? source_for(source, output) : source,
+                     {.values = search.reads_blocks}, console.context());
   const auto find = [&](ModelBatch& batch) {
     for (ModelPart& part : batch) {
       part.bundle = {.tensors = search.results(part.bundle.tensors),
                      .flattened_files = std::move(part.bundle.flattened_files)};
     }
   };
-  write_model(inputs, output_of(args.output, console), {find});
+  write_model(inputs, output, {find});
 }
 
 }  // namespace tensorctl::cmd

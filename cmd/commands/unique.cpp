@@ -42,6 +42,7 @@ Command unique_command() {
           {{"Search", {flag("--counts", "Also give how often each occurs", args->counts)}},
            search_options(args->search),
            output_options(args->search.output),
+           model_folder_options(args->search.output),
            input_options(args->search.input)},
           {"tensorctl unique x.npy --counts", "tensorctl unique model.safetensors -o distinct.npz"},
           runner(args, run_unique)};

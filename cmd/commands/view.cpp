@@ -18,13 +18,15 @@ int run_view(const ViewArgs& args, const Operands& operands, Console& console) {
   if (!args.dtype && !args.shape) fail_usage("view needs --dtype or --shape");
   std::optional<DType> dtype;
   if (args.dtype) dtype = parse_dtype(*args.dtype, args.bits);
-  ModelReader inputs(source_of(args.input, operands), {.notes_layout = true}, console.context());
+  const ModelOutput output = output_of(args.output, console);
+  ModelReader inputs(source_for(source_of(args.input, operands), output), {.notes_layout = true},
+                     console.context());
   const auto relabel = [&](ModelBatch& batch) {
     for (ModelPart& part : batch) {
       for (Tensor& tensor : part.bundle.tensors) tensor = view(tensor, dtype, args.shape);
     }
   };
-  write_model(inputs, output_of(args.output, console), {relabel});
+  write_model(inputs, output, {relabel});
   return kDone;
 }
 
@@ -41,6 +43,7 @@ Command view_command() {
              parsed_option("--shape", "SHAPE", "One extent may be -1, and '' is a scalar",
                            args->shape, parse_shape)}},
            output_options(args->output),
+           model_folder_options(args->output),
            input_options(args->input)},
           {"tensorctl convert x.npy --dtype bf16 | tensorctl view --dtype u16 -o bits.npy",
            "tensorctl view bits.npy --dtype bf16 --shape 3,-1 | tensorctl inspect",

@@ -37,12 +37,20 @@ NamedRule parse_prefix(const std::string& text) {
   return {fmt::format("--strip-prefix '{}'", text), prefix_rule(text)};
 }
 
-MetadataEntry parse_entry(const std::string& text) {
+MetadataEntry split_entry(const std::string& text, std::string_view usage) {
   const size_t separator = text.find('=');
-  if (separator == 0 || separator == text.npos) {
-    fail_usage(fmt::format("--set-metadata takes KEY=VALUE, not '{}'", text));
-  }
+  if (separator == 0 || separator == text.npos)
+    fail_usage(fmt::format("{}, not '{}'", usage, text));
   return {text.substr(0, separator), text.substr(separator + 1)};
+}
+
+MetadataEntry parse_entry(const std::string& text) {
+  return split_entry(text, "--set-metadata takes KEY=VALUE");
+}
+
+MetadataEntry read_entry(const std::string& text) {
+  const MetadataEntry named = split_entry(text, "--set-metadata-file takes KEY=PATH");
+  return {named.key, read_text_file(named.value)};
 }
 
 template <typename Item>
@@ -72,7 +80,11 @@ OptionGroup label_options(ModelConversion& conversion) {
            {"--strip-prefix", "TEXT", "Remove it from the start of names (repeatable)",
             appending(conversion.renames, parse_prefix), true},
            {"--set-metadata", "KEY=VALUE", "Add or replace an entry (repeatable)",
-            appending(conversion.metadata, parse_entry), true}}};
+            appending(conversion.metadata, parse_entry), true},
+           {"--set-metadata-file", "KEY=PATH", "The same, with a file's text (repeatable)",
+            appending(conversion.metadata, read_entry), true},
+           list_option("--drop-metadata", "GLOB", "Remove these entries (repeatable)",
+                       conversion.drop_metadata)}};
 }
 
 }  // namespace tensorctl::cmd

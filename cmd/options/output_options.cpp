@@ -19,6 +19,14 @@ Share parse_share(const std::string& text) {
   return share;
 }
 
+std::optional<ModelFolderOptions> model_folder_at(const std::string& path,
+                                                  const ModelFolderOptions& args) {
+  if (path.ends_with('/')) return args;
+  if (!args.max_shard_bytes && !args.share) return {};
+  fail_usage(fmt::format("{} is for a model folder; give -o DIR/, with the slash",
+                         args.max_shard_bytes ? "--max-shard-size" : "--part"));
+}
+
 }  // namespace
 
 OptionGroup writing_options(OutputArgs& args) {
@@ -38,6 +46,9 @@ OptionGroup output_options(OutputArgs& args) {
       {text_option("-o,--output", "PATH", "Where the tensors go", args.path)
            .excludes({"--out-dir"}),
        text_option("--out-dir", "DIR", "Write one output for each input", args.folder)});
+  group.options.push_back(choice_option<bool>("--tied", "HOW",
+                                              "Tied weights: under all names (default), or once",
+                                              args.tied_once, {"all", "once"}));
   return group;
 }
 
@@ -46,29 +57,22 @@ ModelOutput output_of(const OutputArgs& args, Console& console) {
   if (args.folder == "") fail_usage("--out-dir is empty; write . for the current folder");
   WriteOptions write = args.write;
   write.format = args.format.value_or("");
+  write.model_folder = model_folder_at(args.path.value_or(""), args.model_folder);
   if (args.level) {
     write.compress = true;
     write.level = static_cast<int>(std::min<std::int64_t>(*args.level, 1000));
   }
   return {args.path.value_or("-"), args.folder, std::move(write),
-          [&console](std::string_view lines) { console.print(lines); }};
+          [&console](std::string_view lines) { console.print(lines); }, args.tied_once};
 }
 
-OptionGroup model_folder_options(ModelFolderOptions& args) {
+OptionGroup model_folder_options(OutputArgs& args) {
   return {
       "Model folder (-o DIR/)",
       {parsed_option("--max-shard-size", "SIZE", "Write shards of at most this: 5GB, 500MB, 2GiB",
-                     args.max_shard_bytes, parse_size),
-       parsed_option("--part", "K/N", "Write only the shards numbered K modulo N", args.share,
-                     parse_share)}};
-}
-
-std::optional<ModelFolderOptions> model_folder_at(const std::string& path,
-                                                  const ModelFolderOptions& args) {
-  if (path.ends_with('/')) return args;
-  if (!args.max_shard_bytes && !args.share) return {};
-  fail_usage(fmt::format("{} is for a model folder; give -o DIR/, with the slash",
-                         args.max_shard_bytes ? "--max-shard-size" : "--part"));
+                     args.model_folder.max_shard_bytes, parse_size),
+       parsed_option("--part", "K/N", "Write only the shards numbered K modulo N",
+                     args.model_folder.share, parse_share)}};
 }
 
 }  // namespace tensorctl::cmd

@@ -11,11 +11,14 @@ struct OutputArgs {
   std::optional<std::string> folder;
   std::optional<std::string> format;
   std::optional<std::int64_t> level;
+  bool tied_once = false;
+  ModelFolderOptions model_folder;
   WriteOptions write;  // as far as single options set it
 
   // For commands that print text unless they are given an output.
   bool wants_tensors() const {
-    return path || folder || format || level || write.compress || write.sidecar || write.dry_run;
+    return path || folder || format || level || write.compress || write.sidecar || write.dry_run ||
+           model_folder.share || model_folder.max_shard_bytes;
   }
 };
 
@@ -27,9 +30,6 @@ OptionGroup output_options(OutputArgs& args);
 ModelOutput output_of(const OutputArgs& args, Console& console);
 
 // For -o DIR/.
-OptionGroup model_folder_options(ModelFolderOptions& args);
-// Nothing unless the path ends with a slash.
-std::optional<ModelFolderOptions> model_folder_at(const std::string& path,
-                                                  const ModelFolderOptions& args);
+OptionGroup model_folder_options(OutputArgs& args);
 
 }  // namespace tensorctl::cmd

@@ -1,7 +1,7 @@
 #include "common/names.h"
 
 #include "core/fail.h"
-#include "folders/ranks.h"
+#include "distributed/ranks.h"
 
 namespace tensorctl {
 

@@ -39,8 +39,7 @@ std::string path_beside(const std::string& referrer, std::string_view relative) 
 void fail_files_joined() {
   fail(ErrorKind::kUnsupported,
        "this is several files end to end, as 'cat' makes and as a .distcp file of "
-       "torch.distributed.checkpoint is; name the files one by one, or join such a checkpoint "
-       "with torch's dcp_to_torch_save");
+       "torch.distributed.checkpoint is; name the files one by one, or such a checkpoint's folder");
 }
 
 void refuse_second_file(std::string_view rest) {

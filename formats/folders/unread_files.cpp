@@ -1,7 +1,5 @@
 #include "folders/unread_files.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <unordered_set>
 
@@ -28,16 +26,15 @@ void note_unread_files(const std::string& folder, std::vector<std::string> unrea
   std::unordered_set<std::string> used;
   for (const InputFile& file : read) used.insert({file.path, sidecar_path(file.path)});
   std::erase_if(unread, [&](const std::string& path) { return used.contains(path); });
-  const size_t count = unread.size();
-  if (count == 0) return;
+  if (unread.empty()) return;
   // What may hold tensors comes first, in case the list is cut.
   std::stable_partition(unread.begin(), unread.end(),
                         [](const std::string& path) { return !is_document(path); });
-  unread.resize(std::min(count, kMostNamed));
   for (std::string& path : unread) path.erase(0, folder.size() + (folder.ends_with('/') ? 0 : 1));
-  note(context, "{}: not read, for want of a tensor format's extension: {}{}", folder,
-       fmt::join(unread, ", "),
-       count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "");
+  note(context,
+       "{}: not read, for want of a tensor format's extension: {}; `ReadOptions::all_files` takes "
+       "any that can be read",
+       folder, first_of(unread, kMostNamed));
 }
 
 }  // namespace tensorctl

@@ -9,8 +9,10 @@
 #include "core/limits.h"
 #include "core/strings.h"
 #include "detect.h"
-#include "folders/ranks.h"
+#include "distributed/checkpoints.h"
+#include "distributed/ranks.h"
 #include "folders/shards.h"
+#include "folders/training_state.h"
 #include "folders/unread_files.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
@@ -73,19 +75,28 @@ class Walk {
       fail(ErrorKind::kLimit, "folders nest deeper than the limit of {}", kMaxNesting);
     }
     std::vector<FolderEntry> entries = list_inputs(folder);
+    for (InputFile& file : take_checkpoints(folder, entries, options_, context_)) {
+      // Accelerate's folder for a model is no part of its names.
+      const bool is_unnamed = options_.model_only && prefix == "pytorch_model_fsdp_0/";
+      file.prefix.insert(0, is_unnamed ? "" : prefix);
+      file.relative = file.prefix + "model";
+      files.push_back(std::move(file));
+    }
     std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
     find_external_data(folder, entries);
     std::erase_if(entries, [&](const FolderEntry& entry) {
       const std::string path = folder + entry.name;
       if (entry.is_folder || data_.contains(path)) return !entry.is_folder;
-      if (is_wanted(path)) return false;
+      if (is_wanted(path) ||
+          (options_.all_files && options_.notes_unread_files && can_be_read(path)))
+        return false;
       unread.push_back(path);
       return true;
     });
     std::sort(entries.begin(), entries.end(), [](const FolderEntry& a, const FolderEntry& b) {
       return natural_less(a.name, b.name);
     });
-    drop_copies(folder, entries);
+    if (!options_.all_files || !options_.keeps_leftovers) drop_copies(folder, entries);
 
     // Indexes are read first, because their shards sort before them.
     std::map<std::string, std::vector<InputFile>> indexes;
@@ -93,6 +104,7 @@ class Walk {
       if (entry.is_folder || !is_index_name(entry.name)) continue;
       attempt(folder + entry.name,
               [&] { indexes[entry.name] = shards_of_index(folder + entry.name); });
+      drop_if_stale(folder + entry.name, indexes[entry.name]);
       for (const InputFile& shard : indexes[entry.name]) {
         taken_.insert(shard.path);
         if (const auto name = parse_shard_name(shard.path)) indexed_[family_of(*name)] = entry.name;
@@ -115,6 +127,26 @@ class Walk {
 
  private:
   static std::string family_of(const ShardName& name) { return name.before + "*" + name.after; }
+
+  // transformers takes the plain file first, so an index that a later save left is harmless.
+  void drop_if_stale(const std::string& index, std::vector<InputFile>& shards) const {
+    const std::string plain = index.substr(0, index.rfind(".index."));
+    const auto is_absent = [](const InputFile& shard) { return shard.fault.has_value(); };
+    if (shards.empty() || !std::ranges::all_of(shards, is_absent) ||
+        input_kind(plain) != PathKind::kFile)
+      return;
+    note(context_, "{} is passed over in favour of {}, as its shards are absent", index,
+         name_of(plain));
+    shards.clear();
+  }
+
+  static bool can_be_read(const std::string& path) {
+    try {
+      return !load(path, {.headers_only = true}).tensors.empty();
+    } catch (const Error&) {
+      return false;
+    }
+  }
 
   // What a file that no index names stands for: itself, its set, or nothing.
   std::vector<InputFile> unindexed_files(const std::string& path) {
@@ -249,13 +281,22 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
     return files;
   }
   Walk walk(options, context);
-  walk.walk(path.ends_with('/') ? path : path + "/", "", 0);
+  const std::string folder = path.ends_with('/') ? path : path + "/";
+  with_error_context(path, {}, [&] { walk.walk(folder, "", 0); });
   std::sort(walk.unread.begin(), walk.unread.end(), natural_less);
-  const auto distcp = std::find_if(walk.unread.begin(), walk.unread.end(), is_distcp);
-  if (distcp != walk.unread.end()) {
-    if (walk.files.empty()) refuse_distcp(*distcp);
-    note(context, "{} holds a torch.distributed.checkpoint (DCP), which is not read",
-         folder_of(*distcp));
+  const bool has_joined =
+      std::ranges::any_of(walk.files, [](const InputFile& file) { return file.join != nullptr; });
+  if (!options.all_files && (options.model_only || (options.consolidate && has_joined))) {
+    keep_model_files(folder, walk.files, context);
+  }
+  for (const InputFile& file : walk.files) {
+    if (!options.model_only || options.all_files || !is_zero_partition_file(name_of(file.path)))
+      continue;
+    throw error_with(ErrorKind::kUnsupported,
+                     say("this is a DeepSpeed ZeRO checkpoint, whose weights are spread over its "
+                         "ranks' files; ") +
+                         how_to_join(),
+                     path);
   }
   if (options.notes_unread_files)
     note_unread_files(path, std::move(walk.unread), walk.files, context);

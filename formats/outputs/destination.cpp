@@ -45,7 +45,10 @@ void Destination::show_plan(const std::vector<Tensor>& tensors) const {
   const ModelFolderPlan plan =
       share_of(plan_model_folder(tensors, *model), model->share.value_or(Share{}));
   for (const CopiedFile& copy : plan.copies) {
-    plan_line(output_, fmt::format("copy {} to {}{}", copy.from, path(), copy.name));
+    plan_line(output_, copy.from.empty()
+                           ? "write the index to " + path() + copy.name
+                           : fmt::format("copy {} to {}{}{}", copy.from, path(), copy.name,
+                                         copy.content ? ", edited to fit the weights" : ""));
   }
   for (const Shard& shard : plan.shards) show_file(path() + shard.name, shard.tensors);
   if (!plan.index.empty()) plan_line(output_, "write the index to " + path() + plan.index);

@@ -12,7 +12,8 @@ std::string output_name(const ModelPart& part, const std::string& format) {
   const bool standard = part.file->path == "-";
   std::string name = standard ? "tensor" : part.file->relative;
   // A file that keeps its format keeps its name, which other files may refer to.
-  if (format == part.format && !standard && !name.ends_with(".zst") && !name.ends_with(".zstd")) {
+  if (format == part.format && !standard && !part.file->join && !name.ends_with(".zst") &&
+      !name.ends_with(".zstd")) {
     return name;
   }
   return path_for_format(name, format);
@@ -167,6 +168,7 @@ Destination& Mirror::destination_for(const ModelPart& part) {
     options.sidecar = true;
   }
   if (const Model* model = model_of(part)) options.transaction = model->transaction;
+  options.keeps_nesting = options.keeps_nesting && part.format == "torch";
   options.rewrites_index = !part.file->index.empty();
   const std::string path = claim(output_name(part, options.format), part.file->path);
   return destinations_

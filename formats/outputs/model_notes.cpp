@@ -24,18 +24,19 @@ const Tensor* find_tensor(const ModelFolderPlan& plan, const Test& test) {
   return nullptr;
 }
 
-void note_stale_config(const std::string& path, const ModelFolderPlan& plan,
+void note_stale_config(const CopiedFile& copy, const ModelFolderPlan& plan,
                        const Context& context) {
   const auto has = [&](std::string_view dtype) {
     return find_tensor(plan, [&](const Tensor& t) { return t.dtype.name().starts_with(dtype); }) !=
            nullptr;
   };
-  const JsonDocument config = read_python_json_file(*open_source(path), kConfig);
+  const JsonDocument config =
+      parse_python_json(copy.content ? *copy.content : read_text_file(copy.from), kConfig);
   for (const std::string_view key : {"dtype", "torch_dtype"}) {
     const std::string_view dtype = config.root().member_text(key);
     if (dtype.find("float") == dtype.npos || has(dtype)) continue;
     note(context,
-         "config.json is copied as it is, and its {} is {}, which no tensor has; edit it, or "
+         "config.json says that its {} is {}, which no tensor has; edit it, or "
          "loaders may cast to that",
          key, dtype);
   }
@@ -47,7 +48,7 @@ void note_stale_config(const std::string& path, const ModelFolderPlan& plan,
   };
   if (quantization && quantization->size() > 0 && find_tensor(plan, may_be_codes) == nullptr) {
     note(context,
-         "config.json is copied as it is, and has a quantization_config, though no tensor is "
+         "config.json has a quantization_config, though no tensor is "
          "quantized; remove that entry before loading");
   }
 }
@@ -57,7 +58,7 @@ void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
   for (const CopiedFile& copy : plan.copies) {
     if (copy.name != kConfig) continue;
     try {
-      note_stale_config(copy.from, plan, context);
+      note_stale_config(copy, plan, context);
     } catch (const Error&) {
       // The file is only to be copied, whatever it holds.
     }
@@ -69,6 +70,27 @@ void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
       continue;
     }
     return note(context, "{} is not copied; for that, name the folder as the input", beside);
+  }
+  if (const Tensor* joined = find_tensor(
+          plan, [](const Tensor& tensor) { return tensor.origin().file.ends_with('/'); })) {
+    note(context,
+         "there is no config.json, which from_pretrained needs; put the model's in {}, and it is "
+         "copied along",
+         options.sources.empty() ? joined->origin().file : options.sources[0]);
+  }
+}
+
+// transformers would give every weight random values, with only a warning.
+void note_wrappers(const ModelFolderPlan& plan, const Context& context) {
+  for (const std::string_view prefix : {"module.", "_orig_mod."}) {
+    if (find_tensor(plan, [&](const Tensor& tensor) { return !tensor.name.starts_with(prefix); }) !=
+            nullptr ||
+        find_tensor(plan, [](const Tensor&) { return true; }) == nullptr)
+      continue;
+    note(context,
+         "every name starts with '{0}', which loaders do not expect; remove it with "
+         "`prefix_rule()={0}`",
+         prefix);
   }
 }
 
@@ -94,6 +116,7 @@ void note_subfolders(const ModelFolderPlan& plan, const ModelFolderOptions& opti
 void note_surprises(const ModelFolderPlan& plan, const ModelFolderOptions& options,
                     const Context& context) {
   note_config(plan, options, context);
+  note_wrappers(plan, context);
   note_subfolders(plan, options, context);
   if (!options.max_shard_bytes) return;
   const auto is_too_large = [&](const Tensor& t) { return t.nbytes() > *options.max_shard_bytes; };

@@ -1,10 +1,13 @@
 // Which files a model folder has, and which tensors go in each shard.
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <set>
 
 #include "core/fail.h"
-
+#include "core/path_text.h"
 #include "folders/shards.h"
+#include "outputs/model_config.h"
 #include "outputs/other_files.h"
 #include "tensorctl/files.h"
 
@@ -34,6 +37,44 @@ std::vector<Shard> split_into_shards(std::vector<Tensor> tensors, int64_t limit)
   return shards;
 }
 
+// The subfolder, with its slash, of the model that the tensor belongs to: one that has a config of
+// its own, as the parts of a diffusers pipeline have. Empty for the top.
+std::string component_of(const Tensor& tensor, const std::set<std::string>& configs) {
+  const std::string prefix = folder_of(tensor.name);
+  const bool is_from_there = folder_of(tensor.origin().file).ends_with(prefix);
+  return is_from_there && configs.contains(prefix) ? prefix : "";
+}
+
+// A stem that a loader looks for is kept.
+std::string stem_for(const std::vector<Tensor>& tensors) {
+  for (const char* stem : {"adapter_model", "diffusion_pytorch_model", "pytorch_lora_weights"}) {
+    const auto has_stem = [&](const Tensor& tensor) {
+      return name_of(tensor.origin().file).starts_with(stem);
+    };
+    if (!tensors.empty() && std::ranges::all_of(tensors, has_stem)) return stem;
+  }
+  return "model";
+}
+
+void plan_component(const std::string& prefix, std::vector<Tensor> tensors, int64_t limit,
+                    ModelFolderPlan& plan) {
+  const std::string stem = stem_for(tensors);
+  std::vector<Shard> shards = split_into_shards(std::move(tensors), limit);
+  if (shards.size() > 1 && stem != "model" && stem != "diffusion_pytorch_model") {
+    fail(ErrorKind::kUsage,
+         "an adapter is loaded only from one file, {}.safetensors; allow larger shards", stem);
+  }
+  const ShardName name{.before = stem, .count = std::ssize(shards), .after = ".safetensors"};
+  int64_t number = 0;
+  for (Shard& shard : shards)
+    shard.name = shards.size() == 1 ? stem + name.after : name.with_number(++number);
+  const std::string index = prefix + stem + ".safetensors.index.json";
+  if (shards.size() > 1 && prefix.empty()) plan.index = index;
+  if (shards.size() > 1 && !prefix.empty()) plan.copies.push_back({index, "", index_text(shards)});
+  for (Shard& shard : shards)
+    plan.shards.push_back({prefix + shard.name, std::move(shard.tensors)});
+}
+
 }  // namespace
 
 ModelFolderPlan plan_model_folder(std::vector<Tensor> tensors, const ModelFolderOptions& options,
@@ -41,17 +82,23 @@ ModelFolderPlan plan_model_folder(std::vector<Tensor> tensors, const ModelFolder
   const int64_t limit = options.max_shard_bytes.value_or(std::numeric_limits<int64_t>::max());
   if (limit < 1) fail(ErrorKind::kUsage, "a shard must have room for 1 byte, not {}", limit);
   ModelFolderPlan plan;
-  plan.copies = other_files(options.sources, tensors, context);
-  plan.shards = split_into_shards(std::move(tensors), limit);
-  if (plan.shards.size() == 1) {
-    plan.shards[0].name = "model.safetensors";
-    return plan;
+  plan.copies = other_files(options, tensors, context);
+  std::set<std::string> configs;
+  for (const CopiedFile& copy : plan.copies) {
+    if (name_of(copy.name) == "config.json" || name_of(copy.name) == "adapter_config.json")
+      configs.insert(folder_of(copy.name));
   }
-  const ShardName name{
-      .before = "model", .count = std::ssize(plan.shards), .after = ".safetensors"};
-  int64_t number = 0;
-  for (Shard& shard : plan.shards) shard.name = name.with_number(++number);
-  plan.index = "model.safetensors.index.json";
+  std::map<std::string, std::vector<Tensor>> components;
+  if (tensors.empty()) components[""] = {};
+  for (Tensor& tensor : tensors) {
+    const std::string prefix = component_of(tensor, configs);
+    tensor.name.erase(0, prefix.size());
+    components[prefix].push_back(std::move(tensor));
+  }
+  for (auto& [prefix, members] : components) {
+    follow_weights(prefix, members, options, plan.copies, context);
+    plan_component(prefix, std::move(members), limit, plan);
+  }
   return plan;
 }
 

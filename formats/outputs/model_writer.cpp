@@ -50,7 +50,9 @@ void fill(Folder& folder, ModelFolderPlan plan, const std::string& index,
           const std::vector<MetadataEntry>& metadata, const WriteOptions& options,
           const Context& context) {
   for (const CopiedFile& copy : plan.copies) {
-    folder.add(copy.name, [&](Sink& sink) { copy_file(copy.from, sink, context); });
+    folder.add(copy.name, [&](Sink& sink) {
+      copy.content ? sink.write(*copy.content) : copy_file(copy.from, sink, context);
+    });
   }
   int64_t total = 0;
   for (const Shard& shard : plan.shards) total = checked_add(total, bytes_of_shard(shard));
@@ -94,7 +96,11 @@ void ModelWriter::write(Bundle bundle) {
   set_framework(bundle.metadata, model.framework, speaker);
   ModelFolderPlan plan = plan_model_folder(std::move(bundle.tensors), model, speaker);
   note_surprises(plan, model, speaker);
-  const std::string index = plan.index.empty() ? "" : index_text(plan.shards);
+  const auto at_top = [](const Shard& shard) { return folder_of(shard.name).empty(); };
+  const std::string index =
+      plan.index.empty()
+          ? ""
+          : index_text({plan.shards.begin(), std::ranges::find_if_not(plan.shards, at_top)});
   if (whole_) {
     if (!options_.dry_run)
       fill(*whole_, std::move(plan), index, bundle.metadata, options_, context_);

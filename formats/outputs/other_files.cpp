@@ -1,8 +1,5 @@
 #include "outputs/other_files.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <unordered_set>
@@ -13,6 +10,7 @@
 #include "core/strings.h"
 #include "detect.h"
 #include "folders/shards.h"
+#include "folders/training_state.h"
 #include "os/hidden_name.h"
 #include "os/paths.h"
 #include "raw/sidecar.h"
@@ -64,9 +62,12 @@ bool is_private(const FolderEntry& entry) {
          entry.name.starts_with(hidden_stem(""));
 }
 
+constexpr size_t kMostNamed = 6;
+
 class Collector {
  public:
-  Collector(const std::vector<Tensor>& tensors, const Context& context) : context_(context) {
+  Collector(const std::vector<Tensor>& tensors, bool all_files, const Context& context)
+      : all_files_(all_files), context_(context) {
     for (const Tensor& tensor : tensors) read_.insert(tensor.origin().file);
   }
 
@@ -82,23 +83,31 @@ class Collector {
     for (const FolderEntry& entry : entries) {
       const std::string path = folder + entry.name;
       if (is_private(entry) || read_.contains(path)) continue;
-      if (entry.is_folder ? is_foreign(entry.name) : holds_weights(folder, entry.name)) {
+      // The files of a checkpoint that has been joined.
+      if (read_.contains(folder) && (entry.name.ends_with(".metadata") ||
+                                     (!entry.is_folder && holds_weights(folder, entry.name))))
+        continue;
+      if (!all_files_ && is_training_state_file(entry.name)) {
+        // Those that hold tensors have had a note already.
+        if (!entry.is_folder && !holds_weights(folder, entry.name))
+          state_.push_back(prefix + entry.name);
+      } else if (entry.is_folder ? is_foreign(entry.name) : holds_weights(folder, entry.name)) {
         weights_.push_back(prefix + entry.name);
-      } else if (entry.is_folder) {
+      } else if (!entry.is_folder) {
+        if (!describes_weights(path)) add(prefix + entry.name, path == "-" ? "./-" : path);
+      } else if (entry.name == "huggingface" && prefix.empty() && read_.contains(folder)) {
+        walk(path + "/", "", depth + 1);  // where verl keeps the config and the tokenizer
+      } else if (all_files_ || !is_twin_folder(entry.name)) {
         walk(root, prefix + entry.name + "/", depth + 1);
-      } else if (!describes_weights(path)) {
-        add(prefix + entry.name, path == "-" ? "./-" : path);
       }
     }
   }
 
   std::vector<CopiedFile> finish() {
-    constexpr size_t kMostNamed = 6;
-    if (const size_t count = weights_.size(); count > 0) {
-      weights_.resize(std::min(count, kMostNamed));
-      note(context_, "other weights are not copied: {}{}", fmt::join(weights_, ", "),
-           count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "");
-    }
+    if (!weights_.empty())
+      note(context_, "other weights are not copied: {}", first_of(weights_, kMostNamed));
+    if (!state_.empty())
+      note(context_, "training state is not copied: {}", first_of(state_, kMostNamed));
     std::vector<CopiedFile> copies;
     copies.reserve(sources_.size());
     for (const auto& [name, from] : sources_) copies.push_back({name, from});
@@ -118,7 +127,9 @@ class Collector {
       note(context_, "{} is passed over in favour of {}", path, first);
   }
 
+  bool all_files_;
   const Context& context_;
+  std::vector<std::string> state_;
   std::unordered_set<std::string_view> read_;
   std::map<std::string, std::string> sources_;  // by name
   std::vector<std::string> weights_;
@@ -134,10 +145,10 @@ std::optional<std::string> source_folder(const std::string& input) {
   return {};
 }
 
-std::vector<CopiedFile> other_files(const std::vector<std::string>& inputs,
+std::vector<CopiedFile> other_files(const ModelFolderOptions& options,
                                     const std::vector<Tensor>& tensors, const Context& context) {
-  Collector collector(tensors, context);
-  for (const std::string& input : inputs) {
+  Collector collector(tensors, options.all_files, context);
+  for (const std::string& input : options.sources) {
     if (const std::optional<std::string> folder = source_folder(input)) {
       collector.walk(*folder, "", 0);
     }

@@ -8,9 +8,9 @@ namespace tensorctl {
 // The folder, as folder_of gives it, of an input that is a folder or a shard index.
 std::optional<std::string> source_folder(const std::string& input);
 
-// What to copy from the inputs' folders. Of two files with one name, the first wins. The files that
-// `tensors` come from are never among them.
-std::vector<CopiedFile> other_files(const std::vector<std::string>& inputs,
+// What to copy from the sources' folders. Of two files with one name, the first wins. The files
+// that `tensors` come from are never among them.
+std::vector<CopiedFile> other_files(const ModelFolderOptions& options,
                                     const std::vector<Tensor>& tensors, const Context& context);
 
 }  // namespace tensorctl

@@ -38,7 +38,7 @@ void check_apart(const std::string& path, const ModelFolderPlan& plan,
 
 void check_names(const std::string& path, const ModelFolderPlan& plan) {
   std::set<std::string> planned = {plan.index, "lost+found"};
-  for (const Shard& shard : plan.shards) planned.insert(shard.name);
+  for (const Shard& shard : plan.shards) planned.insert(shard.name.substr(0, shard.name.find('/')));
   for (const CopiedFile& copy : plan.copies)
     planned.insert(copy.name.substr(0, copy.name.find('/')));
   for (const std::string& name : names_in(path)) {

@@ -8,7 +8,7 @@
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "core/utf8.h"
-#include "folders/ranks.h"
+#include "distributed/ranks.h"
 #include "folders/shards.h"
 #include "format.h"
 #include "os/hidden_name.h"
@@ -24,6 +24,7 @@
 #include "tensor/tensor_format.h"
 #include "tensorctl/transform.h"
 #include "torch/torch.h"
+#include "torch/tree.h"
 
 namespace tensorctl {
 namespace {
@@ -65,6 +66,12 @@ class Writer::State {
              "binary data is not written to a terminal; give `ModelOutput::path=FILE`, or pipe it "
              "to a command");
       }
+      if (options_.keeps_nesting && format_ != &kTorchFormat) {
+        fail(ErrorKind::kUsage,
+             "`WriteOptions::keeps_nesting` writes a torch file, not {}; name a .pt, or leave it "
+             "out",
+             format_->name);
+      }
       check_compression();
       plan_sidecar();
     });
@@ -75,6 +82,9 @@ class Writer::State {
 
   Tensor arranged(const Tensor& tensor) {
     if (format_->keeps_layout || tensor.layout.is_row_major()) return tensor;
+    // An optimizer's moments must lie as their parameters do.
+    if (options_.keeps_nesting && !tensor.layout.is_blocked() && tensor.dtype.bits() >= 8)
+      return tensor;
     if (tensor.layout_is_incidental) return logical(tensor);
     if (writes_sidecar_) return tensor;
     if (format_ == &kRawFormat) {
@@ -103,6 +113,7 @@ class Writer::State {
 
   void check(const Bundle& part) const {
     with_error_context(shown_path(), {}, [&] {
+      if (options_.keeps_nesting) return check_fits({replacing_tensors(part, context_)});
       if (!part.tensors.empty()) check_fits(part);
       check_nesting(part);
       if (options_.force && !options_.rewrites_index && !model_ && !begun_)
@@ -173,12 +184,7 @@ class Writer::State {
   void check_nesting(const Bundle& part) const {
     const bool is_bare =
         !part.bare_file.empty() && format_ == &kTorchFormat && part.tensors.size() == 1;
-    if (options_.keeps_nesting && !is_bare) {
-      fail(ErrorKind::kUnsupported,
-           "`WriteOptions::keeps_nesting` keeps only a torch file of one bare tensor, and only as "
-           "a torch file; leave it out to write the tensors flat");
-    }
-    if (is_bare && !options_.keeps_nesting && is_same_file(part.bare_file, path_)) {
+    if (is_bare && is_same_file(part.bare_file, path_)) {
       note(context_,
            "{} was one bare tensor, and is now a dict with the key {}; "
            "`WriteOptions::keeps_nesting` keeps it bare",
@@ -188,7 +194,8 @@ class Writer::State {
       if (is_same_file(file, path_)) {
         fail(ErrorKind::kUsage,
              "this is a nested checkpoint or a model, and replacing it with its flat tensors would "
-             "lose the rest; write to another path");
+             "lose the rest; write to another path, or for a checkpoint pass "
+             "`WriteOptions::keeps_nesting`");
       }
       if (!format_->many_tensors) continue;
       note(context_, "{}: its nested structure is dropped, and the tensors are written flat, {}",

@@ -5,6 +5,11 @@
 #include <array>
 #include <utility>
 
+#include "core/limits.h"
+#include "core/utf8.h"
+#include "store/store.h"
+#include "tensorctl/files.h"
+
 namespace tensorctl {
 namespace {
 
@@ -89,6 +94,17 @@ void TextInput::unify_line_ends(size_t from) {
     after_return_ = c == '\r';
   }
   text_.resize(kept);
+}
+
+std::string read_text_file(const std::string& path) {
+  return with_error_context(path, {}, [&] {
+    const std::unique_ptr<Source> source = open_source(path);
+    TextInput input(*source);
+    while (input.extend()) check_header_size(input.window().size());
+    if (!is_utf8(input.window()))
+      fail(ErrorKind::kBadInput, "this text is not UTF-8; save it as that");
+    return std::string(input.window());
+  });
 }
 
 }  // namespace tensorctl

@@ -11,8 +11,10 @@
 #include "core/limits.h"
 #include "core/strings.h"
 #include "core/tensor.h"
+#include "folders/training_state.h"
 #include "tensorctl/transform.h"
 #include "torch/numpy_values.h"
+#include "torch/place.h"
 #include "torch/plain_values.h"
 #include "torch/subclasses.h"
 
@@ -20,24 +22,18 @@ namespace tensorctl {
 namespace {
 
 using Kind = Value::Kind;
-
-struct Place {
-  std::optional<std::string> path;  // empty at the root
-  size_t depth = 0;
-  bool keeps_plain_values = true;  // not within a module, whose attributes are just its workings
-
-  Place deeper() const { return {path, depth + 1, keeps_plain_values}; }
-  Place child(std::string_view key) const {
-    return {path ? *path + "." + std::string(key) : std::string(key), depth + 1,
-            keeps_plain_values};
-  }
-  Place quiet() const { return {path, depth + 1, false}; }
-};
+using Place = TreePlace;
 
 class Flattener {
  public:
   Flattener(const Pickle& pickle, const StorageFinder& finder, const Reading& reading)
-      : finder_(finder), reading_(reading), visits_(pickle.node_count()) {}
+      : finder_(finder),
+        reading_(reading),
+        visits_(pickle.node_count()),
+        training_origin_(std::make_shared<Origin>(
+            Origin{.file = reading.origin->file, .is_training_state = true})) {}
+
+  CheckpointTree tree;  // its places are filled in only with ReadOptions::keeps_tree
 
   Bundle run(Value root, const Place& place) {
     visit(root, place);
@@ -89,7 +85,8 @@ class Flattener {
     if (value.is(Kind::kObject)) return visit_object(value, place);
     if (value.is(Kind::kPersistentId)) return add_whole_storage(value, place);
     nested_ = true;
-    for (size_t i = 0; i < value.size(); ++i) visit(value[i], place.child(std::to_string(i)));
+    for (size_t i = 0; i < value.size(); ++i)
+      visit(value[i], place.item(std::to_string(i), value, i));
   }
 
   void visit_entries(Value dict, const Place& place) {
@@ -99,12 +96,15 @@ class Flattener {
       const std::string key = key_text(dict[i]);
       nested_ = nested_ || !dict[i].is_text();
       if (!is_module) {
-        visit(dict[i + 1], place.child(key));
+        Place inner = place.item(key, dict, i + 1);
+        inner.is_training_state =
+            place.is_training_state || (!place.path && names_training_state(key));
+        visit(dict[i + 1], inner);
         continue;
       }
       // Leaving these levels out gives the names of the module's state_dict().
       const bool hidden = key == "_modules" || key == "_parameters" || key == "_buffers";
-      visit(dict[i + 1], hidden ? place.quiet() : place.child(key).quiet());
+      visit(dict[i + 1], (hidden ? place : place.child(key)).quiet().within(dict, i + 1));
     }
   }
 
@@ -112,7 +112,13 @@ class Flattener {
     const std::string_view callee = object.callee().text();
     const std::string_view numpy = numpy_callee(object);
     if (numpy == "_reconstruct" || numpy == "_frombuffer") return add_numpy(object, place);
-    if (add_rebuilt(callee, object.arguments(), place)) return;
+    const size_t leaves = tree.leaves.size();
+    if (add_rebuilt(callee, object.arguments(), place)) {
+      const bool is_view = class_name(object.callee()).starts_with("_rebuild_tensor");
+      if (is_view && !place.in_compound && tree.leaves.size() > leaves)
+        tree.leaves.back().view = object.id();
+      return;
+    }
     if (callee.starts_with("torch.jit._pickle.")) {
       return visit(object.arguments()[0], place.deeper());
     }
@@ -120,7 +126,7 @@ class Flattener {
       // Python 2 passed the pairs as an argument. The state is only versions of modules.
       const Value pairs = object.arguments()[0];
       for (size_t i = 0; i < pairs.size(); ++i) {
-        visit(pairs[i][1], place.child(key_text(pairs[i][0])));
+        visit(pairs[i][1], place.item(key_text(pairs[i][0]), pairs[i], 1));
       }
       return visit_parts({object.entries()}, place);
     }
@@ -136,10 +142,7 @@ class Flattener {
 
   void visit_parts(std::initializer_list<Value> parts, const Place& place) {
     for (const Value part : parts) {
-      if (!part.is(Kind::kNone)) {
-        visit(part,
-              {place.path, place.depth + (part.is(Kind::kDict) ? 0 : 1), place.keeps_plain_values});
-      }
+      if (!part.is(Kind::kNone)) visit(part, part.is(Kind::kDict) ? place : place.deeper());
     }
   }
 
@@ -159,9 +162,9 @@ class Flattener {
       if (arguments[0].text().find("_rebuild_from_type") != callee.npos) {
         fail_damaged_pickle("a subclass wraps itself");
       }
-      add_subclass(arguments, place);
+      add_subclass(arguments, place.compound());
     } else if (function.starts_with("_rebuild_device_tensor_from")) {
-      add_from_device(arguments, place);
+      add_from_device(arguments, place.compound());
     } else if (function == "_rebuild_meta_tensor_no_storage") {
       add_meta(arguments, place);
     } else if (function == "_rebuild_qtensor") {
@@ -206,8 +209,10 @@ class Flattener {
   void add_tensor(const Place& place, const Fill& fill) {
     check_tensor_count(bundle_.tensors.size() + 1);
     const std::string base = place.path.value_or(reading_.default_name);
-    Tensor tensor{.name = names_.claim(base), .source = reading_.origin};
+    Tensor tensor{.name = names_.claim(base),
+                  .source = place.is_training_state ? training_origin_ : reading_.origin};
     validating(tensor.name, [&] { fill(tensor); });
+    if (reading_.options.keeps_tree) tree.leaves.push_back({.slot = place.slot});
     bundle_.tensors.push_back(std::move(tensor));
   }
 
@@ -263,7 +268,8 @@ class Flattener {
   // The integers mean nothing without their scale and zero point, so those come along as tensors.
   // The quantizer is (scheme, scale, zero point), and has an axis too if it is per channel.
   void add_quantized(Value arguments, const Place& at) {
-    const Place place = {at.path.value_or(reading_.default_name), at.depth};
+    Place place = at.compound();
+    place.path = at.path.value_or(reading_.default_name);
     nested_ = true;
     add_tensor(place, [&](Tensor& tensor) {
       StorageView view = view_of(arguments);
@@ -327,7 +333,7 @@ class Flattener {
 
   void add_components(const std::vector<std::string_view>& names, Value parts, const Place& place) {
     nested_ = true;
-    for (size_t i = 0; i < names.size(); ++i) visit(parts[i], place.child(names[i]));
+    for (size_t i = 0; i < names.size(); ++i) visit(parts[i], place.compound().child(names[i]));
   }
 
   void add_numpy(Value object, const Place& place) {
@@ -341,15 +347,18 @@ class Flattener {
   void add_plain(Value value, const std::string& json, const Place& place) {
     spend(json.size());
     const std::string key = place.path.value_or("value");
-    if (!place.keeps_plain_values || !keys_.insert(key).second) return;
+    if (!place.keeps_plain_values) return;
     const std::optional<std::string> text = plain_text(value);
-    bundle_.metadata.push_back({key, text.value_or(json), !text});
+    const MetadataEntry entry{key, text.value_or(json), !text};
+    if (reading_.options.keeps_tree) tree.plain_values.push_back({entry, place.slot});
+    if (keys_.insert(key).second) bundle_.metadata.push_back(entry);
   }
 
   const StorageFinder& finder_;
   const Reading& reading_;
   Bundle bundle_;
   std::vector<Visit> visits_;
+  std::shared_ptr<const Origin> training_origin_;
   UniqueNames names_;
   std::unordered_set<std::string> keys_;
   std::unordered_set<uint32_t> numpy_seen_;
@@ -358,12 +367,35 @@ class Flattener {
   bool nested_ = false;
 };
 
+void find_storages(CheckpointTree& tree, const StorageFinder& finder) {
+  if (finder.big_endian) tree.obstacle = "it is big-endian";
+  for (uint32_t id = 0; id < tree.pickle->node_count(); ++id) {
+    const Value value(*tree.pickle, id);
+    if (!value.is(Kind::kPersistentId)) continue;
+    const std::optional<Storage> storage = storage_named(value);
+    if (!storage || value[0][5].is_sequence()) {
+      tree.obstacle =
+          "it is in torch's legacy format, and holds modules' source or views of storages";
+    } else {
+      tree.storages[id] = finder.bytes(*storage, {0, storage->bytes});
+    }
+  }
+}
+
 }  // namespace
 
-Bundle flatten_checkpoint(const Pickle& pickle, const StorageFinder& finder, const Reading& reading,
-                          const std::string& root_name) {
+Bundle flatten_checkpoint(const std::shared_ptr<const Pickle>& pickle, const StorageFinder& finder,
+                          const Reading& reading, const std::string& root_name) {
   const Place root{root_name.empty() ? std::nullopt : std::optional(root_name)};
-  return Flattener(pickle, finder, reading).run(pickle.root(), root);
+  Flattener flattener(*pickle, finder, reading);
+  Bundle bundle = flattener.run(pickle->root(), root);
+  if (!reading.options.keeps_tree) return bundle;
+  CheckpointTree& tree = flattener.tree;
+  tree.pickle = pickle;
+  for (size_t i = 0; i < tree.leaves.size(); ++i) tree.leaves[i].original = bundle.tensors[i];
+  find_storages(tree, finder);
+  bundle.tree = std::make_shared<const CheckpointTree>(std::move(tree));
+  return bundle;
 }
 
 }  // namespace tensorctl

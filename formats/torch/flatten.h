@@ -6,7 +6,7 @@
 namespace tensorctl {
 
 // Plain values become metadata. `root_name` leads every name, unless it is empty.
-Bundle flatten_checkpoint(const Pickle& pickle, const StorageFinder& finder, const Reading& reading,
-                          const std::string& root_name = "");
+Bundle flatten_checkpoint(const std::shared_ptr<const Pickle>& pickle, const StorageFinder& finder,
+                          const Reading& reading, const std::string& root_name = "");
 
 }  // namespace tensorctl

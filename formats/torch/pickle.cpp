@@ -16,7 +16,7 @@ using Kind = Value::Kind;
 constexpr size_t kMostValues = 32 * kMaxTensors;
 constexpr size_t kMostSteps = 400 * kMaxTensors;
 constexpr uint32_t kNone = 0;
-constexpr size_t kObjectParts = 5;
+constexpr size_t kFilledLater = 3;  // an object's state, entries and elements
 
 }  // namespace
 
@@ -33,6 +33,7 @@ class Pickle::Machine {
   uint32_t run() {
     pickle_.nodes_.emplace_back();
     for (uint8_t opcode = 0; (opcode = number<uint8_t>()) != '.';) {
+      opcode_ = opcode;
       if (!push_scalar(opcode) && !build(opcode) && !manage(opcode)) {
         fail_damaged_pickle(fmt::format("opcode 0x{:02x} at byte {} is unknown", opcode,
                                         source_.position() - start_ - 1));
@@ -65,21 +66,21 @@ class Pickle::Machine {
     return *value;
   }
 
-  uint32_t add(Node node) {
-    pickle_.nodes_.push_back(node);
+  uint32_t add(Kind kind, uint32_t size, int64_t data) {
+    pickle_.nodes_.push_back({kind, opcode_, 0, size, data});
     return static_cast<uint32_t>(pickle_.nodes_.size() - 1);
   }
 
   uint32_t add_items(Kind kind, std::vector<uint32_t> items) {
     pickle_.items_.push_back(std::move(items));
-    return add({kind, 0, std::ssize(pickle_.items_) - 1});
+    return add(kind, 0, std::ssize(pickle_.items_) - 1);
   }
 
   bool push(uint32_t id) {
     stack_.push_back(id);
     return true;
   }
-  bool push(Kind kind, int64_t data) { return push(add({kind, 0, data})); }
+  bool push(Kind kind, int64_t data) { return push(add(kind, 0, data)); }
   bool push_items(Kind kind, std::vector<uint32_t> items) {
     if (kind == Kind::kDict && items.size() % 2 != 0) fail_damaged_pickle("a key has no value");
     return push(add_items(kind, std::move(items)));
@@ -87,7 +88,7 @@ class Pickle::Machine {
   bool push_text(Kind kind, std::string_view text) {
     // STACK_GLOBAL can copy a remembered text over and over.
     check_header_size(pickle_.texts_.size() / 2);
-    push(add({kind, static_cast<uint32_t>(text.size()), std::ssize(pickle_.texts_)}));
+    push(add(kind, static_cast<uint32_t>(text.size()), std::ssize(pickle_.texts_)));
     pickle_.texts_ += text;
     return true;
   }
@@ -175,23 +176,30 @@ class Pickle::Machine {
         return push_global();
       case 0x93: {  // STACK_GLOBAL
         const std::vector<uint32_t> parts = pop_many(2);
-        return push_text(Kind::kGlobal, fmt::format("{}.{}", Value(pickle_, parts[0]).text(),
-                                                    Value(pickle_, parts[1]).text()));
+        return push_global(Value(pickle_, parts[0]).text(), Value(pickle_, parts[1]).text());
       }
       default:
         return false;
     }
   }
 
-  bool push_global() {
-    const std::string module = line();
-    return push_text(Kind::kGlobal, module + "." + line());
+  bool push_global(std::string_view module, std::string_view name) {
+    if (module.size() > kMaxNameBytes) fail_damaged_pickle("a module's name is too long");
+    const auto module_size = static_cast<uint16_t>(module.size());
+    push_text(Kind::kGlobal, fmt::format("{}.{}", module, name));
+    pickle_.nodes_.back().module_size = module_size;
+    return true;
   }
 
-  bool push_object(std::vector<uint32_t> callee_and_arguments) {
-    callee_and_arguments.resize(2);
-    callee_and_arguments.resize(kObjectParts, kNone);
-    return push_items(Kind::kObject, std::move(callee_and_arguments));
+  bool push_global() {
+    const std::string module = line();
+    return push_global(module, line());
+  }
+
+  // The callee, its arguments, and any keywords.
+  bool push_object(std::vector<uint32_t> call) {
+    call.insert(call.begin() + 2, kFilledLater, kNone);
+    return push_items(Kind::kObject, std::move(call));
   }
 
   // The class comes first, and its arguments follow loose.
@@ -296,7 +304,7 @@ class Pickle::Machine {
   bool manage(uint8_t opcode) {
     switch (opcode) {
       case 0x80:
-        number<uint8_t>();
+        pickle_.protocol_ = number<uint8_t>();
         return true;  // PROTO
       case 0x95:
         number<uint64_t>();
@@ -336,6 +344,7 @@ class Pickle::Machine {
   Pickle& pickle_;
   Source& source_;
   int64_t start_;
+  uint8_t opcode_ = 0;  // the one being run
   std::vector<uint32_t> stack_;
   std::vector<uint32_t> marks_;  // heights of the stack
   std::vector<uint32_t> memo_;
@@ -352,6 +361,9 @@ void Pickle::charge(size_t steps) const {
 }
 
 Kind Value::kind() const { return pickle_->nodes_[id_].kind; }
+
+uint8_t Value::opcode() const { return pickle_->nodes_[id_].opcode; }
+size_t Value::module_size() const { return pickle_->nodes_[id_].module_size; }
 
 int64_t Value::integer() const {
   if (!is(Kind::kInteger) && !is(Kind::kBool)) fail_damaged_pickle("an integer is expected");
@@ -383,6 +395,20 @@ Value Value::find(std::string_view key) const {
     if ((*this)[i].is_text() && (*this)[i].text() == key) return (*this)[i + 1];
   }
   return {*pickle_, kNone};
+}
+
+Value Value::attribute(std::string_view name) const { return attribute_in(state(), name); }
+
+std::string_view class_name(Value global) {
+  return first_bytes(global.text().substr(global.text().rfind('.') + 1), 64);
+}
+
+Value attribute_in(Value state, std::string_view name) {
+  if (state.is(Kind::kDict)) return state.find(name);
+  for (const Value dict : {state[0], state[1]}) {
+    if (const Value found = dict.find(name); !found.is(Kind::kNone)) return found;
+  }
+  return state[state.size()];  // None
 }
 
 }  // namespace tensorctl

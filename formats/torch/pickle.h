@@ -40,6 +40,11 @@ class Value {
   bool is_sequence() const { return is(Kind::kTuple) || is(Kind::kList); }
   bool is_text() const { return is(Kind::kString) || is(Kind::kBytes); }
 
+  // The opcode that made it, which tells a set from a list, and a call from a new object.
+  uint8_t opcode() const;
+  // Of a global: the length of the module's name within text().
+  size_t module_size() const;
+
   // These two throw if the node is of another kind.
   int64_t integer() const;
   double real() const;
@@ -52,12 +57,16 @@ class Value {
   // The value for a string key of a dict; None if there is none.
   Value find(std::string_view key) const;
 
+  // A member of an object's state, with or without __slots__; None if there is none.
+  Value attribute(std::string_view name) const;
+
   // The parts of an object; None where it lacks one.
   Value callee() const { return (*this)[0]; }
   Value arguments() const { return (*this)[1]; }
   Value state() const { return (*this)[2]; }
   Value entries() const { return (*this)[3]; }   // a dict, from SETITEM
   Value elements() const { return (*this)[4]; }  // a list, from APPEND
+  Value keywords() const { return (*this)[5]; }  // a dict, from NEWOBJ_EX
 
  private:
   const Pickle* pickle_;
@@ -70,6 +79,7 @@ class Pickle {
   explicit Pickle(Source& source);
 
   Value root() const { return {*this, root_}; }
+  uint8_t protocol() const { return protocol_; }
   size_t node_count() const { return nodes_.size(); }
 
  private:
@@ -80,6 +90,8 @@ class Pickle {
 
   struct Node {
     Value::Kind kind = Value::Kind::kNone;
+    uint8_t opcode = 0;
+    uint16_t module_size = 0;
     uint32_t size = 0;  // of a text
     int64_t data = 0;   // a number's bits, an offset in texts_, or an index in items_
   };
@@ -87,8 +99,15 @@ class Pickle {
   std::deque<std::vector<uint32_t>> items_;
   std::string texts_;
   uint32_t root_ = 0;
+  uint8_t protocol_ = 0;
   mutable size_t steps_ = 0;  // items looked at, and text at four bytes a step
 };
+
+// With __slots__, an object's state is a pair of dicts.
+Value attribute_in(Value state, std::string_view name);
+
+// The last part of a global's name, cut short if it is very long.
+std::string_view class_name(Value global);
 
 [[noreturn]] void fail_damaged_pickle(std::string_view fault);
 

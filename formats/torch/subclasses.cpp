@@ -4,27 +4,15 @@
 
 #include "core/fail.h"
 #include "core/limits.h"
+#include "torch/placements.h"
 #include "torch/storage.h"
 
 namespace tensorctl {
 namespace {
 
-std::string_view class_name(Value global) {
-  return first_bytes(global.text().substr(global.text().rfind('.') + 1), 64);
-}
-
-// With __slots__, an object's state is a pair of dicts.
-Value attribute_in(Value state, std::string_view name) {
-  for (const Value dict : {state, state[0], state[1]}) {
-    if (dict.is(Value::Kind::kDict) && !dict.find(name).is(Value::Kind::kNone))
-      return dict.find(name);
-  }
-  return state[state.size()];  // None
-}
-
 // As torch prints it, less the names of the arguments: "Shard(0)", "Replicate".
 std::string placement_text(Value placement) {
-  const Value dim = attribute_in(placement.state(), "dim");
+  const Value dim = placement.attribute("dim");
   const std::string_view name = class_name(placement.callee());
   return dim.is(Value::Kind::kInteger) ? fmt::format("{}({})", name, dim.integer())
                                        : std::string(name);
@@ -44,11 +32,19 @@ Subclass describe_subclass(Value arguments) {
     piece.global_shape = integers_of(arguments[2][2]);
   }
   const Value local = attribute_in(arguments[3], "_local_tensor");
-  if (local.is(Value::Kind::kNone)) return {.piece = piece};
-  const Value placements = attribute_in(attribute_in(arguments[3], "_spec").state(), "placements");
+  if (local.is(Value::Kind::kNone) || !piece.global_shape) {
+    piece.obstacle = fmt::format(
+        "it is a {}, whose pieces cannot be joined; save it again with "
+        "torch.distributed.checkpoint",
+        name);
+    return {.piece = piece};
+  }
+  const Value spec = attribute_in(arguments[3], "_spec");
+  const Value placements = spec.attribute("placements");
   if (placements.size() > kMaxRank) fail_damaged_pickle("a DTensor has too many placements");
   for (size_t i = 0; i < placements.size(); ++i)
     piece.placements.push_back(placement_text(placements[i]));
+  locate_piece(spec, piece);
   return {local, piece};
 }
 
@@ -64,7 +60,8 @@ void label_from_subclass(Tensor& tensor, const Subclass& subclass) {
   const bool is_whole =
       tensor.shape == subclass.piece->global_shape &&
       std::all_of(placements.begin(), placements.end(), [](const std::string& placement) {
-        return placement == "Replicate" || placement.find("Shard") != placement.npos;
+        return placement == "Replicate" || placement.starts_with("Shard(") ||
+               placement.starts_with("_StridedShard(");
       });
   if (!is_whole) tensor.own_origin().piece = subclass.piece;
 }

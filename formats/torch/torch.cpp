@@ -67,7 +67,7 @@ Bundle read_pickle_member(ZipArchive& archive, const std::string& stem, bool big
   check_header_size(member.size);
   // A damaged name or shape would otherwise go unnoticed.
   addressable(reading.context, archive.payload(member), Verify::kChecksum);
-  const Pickle pickle(*archive.open(member));
+  const auto pickle = std::make_shared<const Pickle>(*archive.open(member));
   std::unordered_set<std::string> verified;
   const auto bytes = [&](const Storage& storage, Range range) {
     const bool verify =
@@ -107,8 +107,8 @@ Bundle read_legacy(Reading& reading) {
   const std::unique_ptr<Source> source = reading.source.seekable_rest();
   // The magic number, a version, and facts about the writer that torch itself ignores.
   for (int i = 0; i < 3; ++i) Pickle{*source}.root();
-  const Pickle pickle(*source);
-  const auto ranges = locate_storages(*source, pickle);
+  const auto pickle = std::make_shared<const Pickle>(*source);
+  const auto ranges = locate_storages(*source, *pickle);
   refuse_second_file(source->peek(kHeadBytes));
   const auto bytes = [&](const Storage& storage, Range range) {
     const auto found = ranges.find(storage.key);
@@ -139,7 +139,7 @@ Bundle read(Reading& reading) {
 
 bool holds_checkpoint(const ZipArchive& archive) { return checkpoint_folder(archive).has_value(); }
 
-Bundle read_checkpoint(ZipArchive& archive, Reading& reading) {
+Bundle read_checkpoint(ZipArchive& archive, Reading& reading, const std::string& root_name) {
   reading.format = &kTorchFormat;
   const std::string folder = checkpoint_folder(archive).value();
   const ZipMember* order = archive.find(folder + "byteorder");
@@ -152,11 +152,12 @@ Bundle read_checkpoint(ZipArchive& archive, Reading& reading) {
                                 "the metadata");
     parts[0].metadata = read_metadata(metadata.root());
   }
-  parts.push_back(read_pickle_member(archive, folder + "data", big, "", reading));
+  parts.push_back(read_pickle_member(archive, folder + "data", big, root_name, reading));
   // A frozen TorchScript module keeps its weights here.
   if (archive.find(folder + "constants.pkl") != nullptr) {
     parts.push_back(read_pickle_member(archive, folder + "constants", big, "constants", reading));
     parts.back().metadata.clear();
+    for (Bundle& part : parts) part.tree.reset();  // the module's code would not go along
   }
   return merge(std::move(parts));
 }

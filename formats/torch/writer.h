@@ -1,4 +1,5 @@
-// Writes a flat state dict that torch.load(weights_only=True, mmap=True) accepts.
+// Writes a flat state dict that torch.load(weights_only=True, mmap=True) accepts, or an input's
+// tree.
 #pragma once
 
 #include "format.h"

@@ -25,7 +25,7 @@ TEST_CASE_FIXTURE(Sandbox, "a checkpoint that was never gathered") {
                                            {"module.a.bias", "F32", "[2]", f32({1, 2})}}));
   notes("tensorctl convert m.safetensors -o m.pt", {"ZeRO-3", "optimizer files"});
   notes("tensorctl check m.pt", {"ZeRO-3", "optimizer files"});
-  refuses("tensorctl convert m.pt m.safetensors", {"ZeRO", "zero_to_fp32"});
+  refuses("tensorctl convert m.pt m.safetensors", {"ZeRO", "--consolidate"});
 }
 
 TEST_CASE_FIXTURE(Sandbox, "a trainer's best score may be infinite, and a weight may not") {

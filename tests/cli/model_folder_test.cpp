@@ -102,7 +102,8 @@ TEST_CASE_FIXTURE(Model, "only the files without tensors are copied, through lin
 
 TEST_CASE_FIXTURE(Model, "notes warn of what a loader would trip over") {
   CHECK(run("tensorctl convert m -o same/").err.empty());
-  check_contains(run("tensorctl convert m --dtype bf16 -o o/").err, {"torch_dtype is float32"});
+  check_contains(run("tensorctl convert m --dtype e5m2 --overflow allow -o o/").err,
+                 {"torch_dtype is float32"});
   check_contains(run("tensorctl convert m --max-shard-size 15 -o p/").err, {"never split", "'a'"});
   write("m/config.json", R"({"quantization_config":{"quant_method":"fp8"}})");
   write("m/vae/model.safetensors", safetensors_file({vector_of("w", 1)}, R"({"format":"np"})"));

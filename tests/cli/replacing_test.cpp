@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(Sandbox, "what a replaced input loses is said") {
   write("x.pt", torch::checkpoint(torch::view_of(0, {6}, {1})));
   output("tensorctl convert x.pt --dtype i16 --nested -f -o x.pt");
   notes("tensorctl convert x.pt -f -o x.pt", {"bare tensor", "dict", "--nested"});
-  refuses("tensorctl convert x.pt --nested -o y.pt", {"--nested", "bare tensor"});
+  refuses("tensorctl convert m.safetensors --nested -o y.pt", {"--nested", "torch.save"});
 }
 
 TEST_CASE_FIXTURE(Sandbox, "diff and check name the files of a folder that they did not read") {

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "builders/torch.h"
+#include "builders/distributed.h"
 #include "fuzz/seeds.h"
 #include "fuzz/trials.h"
 
 #include <array>
+#include <filesystem>
 
 namespace tensorctl::fuzz {
 namespace {
@@ -86,12 +87,76 @@ bool run_zip(const std::string& input) {
   return try_content("x.npz", input, {.verify_storages = true});
 }
 
+std::string checkpoint_of(const std::string& pickle) {
+  return test::zip_file(
+      {{"m/data.pkl", pickle + "."}, {"m/data/k", counting(0, 64)}, {"m/data/0", counting(0, 64)}});
+}
+
 // The pickle of a checkpoint, in both containers, with storages for it to name.
 bool run_pickle(const std::string& input) {
   try_path(scratch_file("x.pt", test::torch::checkpoint(input)));
-  return try_path(scratch_file("x.pt", test::zip_file({{"m/data.pkl", input + "."},
-                                                       {"m/data/k", counting(0, 64)},
-                                                       {"m/data/0", counting(0, 64)}})));
+  const std::string path = scratch_file("x.pt", checkpoint_of(input));
+  if (!try_path(path)) return false;
+  accepts([&] {
+    const Bundle tree = load(path, {.keeps_tree = true});
+    if (std::ranges::any_of(tree.tensors, [](const Tensor& t) { return t.nbytes() > 1 << 20; }))
+      return;
+    save(scratch_path("nested.pt"), tree, {.force = true, .keeps_nesting = true}, {.threads = 1});
+    try_path(scratch_path("nested.pt"));
+  });
+  return true;
+}
+
+test::torch::Members dcp_sample() {
+  return test::torch::dcp_files({"m", "w"}, {2, 2},
+                                {{{0, 0}, {2, 1}, {1, 3}}, {{0, 1}, {2, 1}, {2, 4}}});
+}
+
+// The pickle as a checkpoint's .metadata, as a rank of DTensors, and as ZeRO's description of a
+// model.
+bool run_ranks(const std::string& input) {
+  [[maybe_unused]] static const bool prepared = [] {
+    for (const char* name : {"dcp", "dtensor", "zero"})
+      std::filesystem::create_directory(scratch_path(name));
+    for (const auto& [name, content] : dcp_sample()) scratch_file("dcp/" + name, content);
+    scratch_file("zero/zero_pp_rank_0_mp_rank_00_optim_states.pt",
+                 test::torch::zero_partition(2, 1, {1, 2, 3, 4, 5}));
+    return true;
+  }();
+  scratch_file("dcp/.metadata", input + ".");
+  scratch_file("dtensor/rank0.pt", checkpoint_of(input));
+  scratch_file("zero/mp_rank_00_model_states.pt", checkpoint_of(input));
+  bool accepted = false;
+  for (const char* name : {"dcp", "dtensor", "zero"})
+    accepted |= try_path(scratch_path(name), {.consolidate = true});
+  return accepted;
+}
+
+Seeds ranks_seeds() {
+  using namespace test::torch;
+  Archive archive;
+  const std::string strided =
+      instance("_StridedShard", {{"dim", number(0)}, {"split_factor", number(2)}});
+  return {dcp_sample().back().second, zero_model({}),
+          dict({{"w", dtensor({4}, archive.vector({1, 2, 3, 4}), strided + shard(-1), {1, 1},
+                              {0, 0})}})};
+}
+
+// A config that is edited must still be JSON.
+bool run_config(const std::string& input) {
+  std::filesystem::create_directory(scratch_path("model"));
+  scratch_file("model/config.json", input);
+  const auto plan = [] {
+    return plan_model_folder(
+        {tensor_of("f16", {1}, "ab")},
+        {.sources = {scratch_path("model")}, .cast_to = parse_dtype("f16"), .dequantized = true});
+  };
+  std::optional<std::string> edited;
+  if (!accepts([&] { edited = plan().copies.at(0).content; })) return false;
+  if (edited) scratch_file("model/config.json", *edited);
+  require(accepts([&] { require(!plan().copies.at(0).content, "a second edit changes nothing"); }),
+          "an edited config is JSON");
+  return true;
 }
 
 bool run_onnx(const std::string& input) {
@@ -196,6 +261,12 @@ const std::vector<Target>& all_targets() {
        }},
       {"zip", run_zip, zip_seeds},
       {"pickle", run_pickle, pickle_seeds},
+      {"ranks", run_ranks, ranks_seeds},
+      {"config", run_config,
+       [] {
+         return Seeds{
+             R"({"quantization_config":{},"a":[NaN,{"b":"\""}], "t":{"dtype":"float32"}})"};
+       }},
       {"gguf", run_gguf, gguf_seeds},
       {"onnx", run_onnx, onnx_seeds},
       {"text", run_text, text_seeds},

@@ -44,14 +44,13 @@ def test_a_bare_tensor_stays_bare_with_nested(sh):
 
 
 RANK = """
-import sys, torch, torch.distributed as dist, torch.distributed.checkpoint as dcp
+import sys, torch, torch.distributed as dist
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh
 from torch.distributed.tensor import distribute_tensor as spread
 rank = int(sys.argv[1])
 dist.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
 mesh, whole = init_device_mesh("cpu", (2,)), torch.arange(15.0).reshape(5, 3)
 state = {"cut": spread(whole, mesh, [Shard(0)]), "same": spread(whole, mesh, [Replicate()])}
-dcp.save(state, checkpoint_id="dcp")
 state["term"] = DTensor.from_local(whole, mesh, [Partial()])
 torch.save(state, f"rank{rank}.pt")
 dist.barrier()
@@ -75,4 +74,4 @@ def test_a_rank_does_not_pass_for_the_whole(sh, monkeypatch):
         assert "[5,3]" in message
     sh("tensorctl convert rank1.pt -t same -o same.npy")
     assert np.load("same.npy").ravel().tolist() == list(range(15))
-    assert "torch.distributed.checkpoint" in sh.refusal("tensorctl convert dcp -o out/")
+    assert "Partial" in sh.refusal("tensorctl convert . --consolidate -o out/")

@@ -109,7 +109,8 @@ def test_a_pickle_without_tensors_is_copied_and_one_with_them_is_not(sh):
     Path("run").mkdir()
     safetensors.torch.save_file({"w": torch.ones(2)}, "run/model.safetensors")
     torch.save({"learning_rate": 0.1}, "run/training_args.bin")
-    torch.save({"momentum": torch.ones(2)}, "run/optimizer.bin")
+    torch.save({"labels": ["a"]}, "run/labels.bin")
+    torch.save({"momentum": torch.ones(2)}, "run/extra.bin")
     sh("tensorctl convert run --in-format safetensors -o out/")
-    assert names_in("out") == ["model.safetensors", "training_args.bin"]
+    assert names_in("out") == ["labels.bin", "model.safetensors"]
     assert list(safetensors.torch.load_file("out/model.safetensors")) == ["w"]

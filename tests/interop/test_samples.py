@@ -3,6 +3,7 @@
 Each CASE is converted to what CASE.expected.safetensors holds, or is refused by name.
 """
 
+import json
 import os
 from pathlib import Path
 
@@ -32,7 +33,6 @@ REFUSED = {
     "quantized/mxfp4-*": "MXFP4",
     "quantized/mlx-*": "MLX",
     "quantized/onnx-*": "ONNX",
-    "checkpoints/dcp-*": "torch.distributed.checkpoint",
     "checkpoints/dtensor-*": "DTensor",
     "checkpoints/zero*": "ZeRO",
 }
@@ -57,3 +57,15 @@ def test_refused_by_name(sh, pattern, output):
         message = sh.refusal(f"tensorctl convert '{case}' {flag} -o {output}")
         assert REFUSED[pattern] in message.replace(str(case), "")
         assert not Path(output).exists()
+
+
+def test_checkpoints_give_their_tensors_exactly(sh):
+    cases = Path(FOLDER, "checkpoints/cases.jsonl").read_text().splitlines()
+    assert cases
+    for case in (json.loads(line)["case"] for line in cases):
+        path = Path(FOLDER, "checkpoints", case)
+        flag = "--consolidate" if case.startswith(("dtensor", "zero")) else ""
+        sh(f"tensorctl convert '{path}' {flag} -o {case}.safetensors")
+        actual = safetensors.torch.load_file(f"{case}.safetensors")
+        expected = safetensors.torch.load_file(f"{path}.expected.safetensors")
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)

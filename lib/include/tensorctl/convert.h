@@ -26,8 +26,9 @@ struct NamedRule {
 struct ModelConversion {
   ModelCast cast;
   std::optional<Device> device;
-  std::vector<NamedRule> renames;       // run in order, after selection and the cast
-  std::vector<MetadataEntry> metadata;  // to add or replace; of two for one key, the later wins
+  std::vector<NamedRule> renames;          // run in order, after selection and the cast
+  std::vector<MetadataEntry> metadata;     // to add or replace; of two for one key, the later wins
+  std::vector<std::string> drop_metadata;  // patterns of the input's keys
 };
 
 // A model folder gets the other files of the source's folders, such as config.json.
@@ -45,7 +46,7 @@ struct ModelRepack {
   ModelCast cast;
 };
 
-void repack_model(ModelSource source, const ModelRepack& settings, const ModelOutput& output,
+void repack_model(ModelSource source, const ModelRepack& settings, ModelOutput output,
                   const Context& context = {});
 
 }  // namespace tensorctl

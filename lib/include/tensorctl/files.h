@@ -47,6 +47,22 @@ struct ReadOptions {
   // For finding faults. A shard that its index does not name is listed with a fault, and a shard
   // keeps its copies of tensors that the index places elsewhere. Otherwise both are left out.
   bool keeps_leftovers = false;
+
+  // Joins a folder's files of DTensors or of DeepSpeed ZeRO, one a rank, into the whole model.
+  bool consolidate = false;
+
+  // Leaves out a folder's training state, and any second copy of its weights, with a note.
+  bool model_only = false;
+
+  // Lifts `model_only`. With `notes_unread_files`, those that can be read are then read.
+  bool all_files = false;
+
+  // Needed for WriteOptions::keeps_nesting.
+  bool keeps_tree = false;
+
+  // A tensor that an index promises and its shard lacks is an error only if this, which runs on
+  // any thread, accepts its name. If empty, it always is.
+  std::function<bool(const std::string& name)> is_selected;
 };
 
 struct InputFile {
@@ -58,6 +74,8 @@ struct InputFile {
   std::string index;  // the name of the shard index that brought it in, in the folder `prefix`
   // Whether that index places a name in any shard. May be empty.
   std::function<bool(const std::string& name)> is_indexed;
+  // Set for a distributed checkpoint, whose `path` is its folder. It gives the whole tensors.
+  std::function<Bundle(const ReadOptions& options, const Context& context)> join;
 };
 
 // The files that a path stands for: a folder's, in natural order; the shards of an index or of a
@@ -105,6 +123,9 @@ void open_inputs(std::span<const InputFile> files, const ReadOptions& options,
                  const std::function<void(std::size_t index, OpenedInput& opened)>& visit,
                  const Context& context = {});
 
+// A text file as UTF-8, with \n for line ends and no byte order mark. At most 100 MB.
+std::string read_text_file(const std::string& path);
+
 // All the parts of all the files that a path stands for.
 Bundle load(const std::string& path, const ReadOptions& options = {}, const Context& context = {});
 
@@ -133,6 +154,11 @@ struct ModelFolderOptions {
   // Without it, the folder must be absent or empty, and appears whole on Writer::commit(). With
   // it, each file appears as soon as it is complete, and WriteOptions::force replaces others'.
   std::optional<Share> share;
+  // What was done to the tensors, for config.json to follow.
+  std::optional<DType> cast_to;
+  bool dequantized = false;
+  // Also copies the files that only training needs, such as trainer_state.json.
+  bool all_files = false;
 };
 
 // Files that take effect together or not at all, such as a model's shards and their index. Until
@@ -171,7 +197,8 @@ struct WriteOptions {
   std::shared_ptr<Transaction> transaction;
   // The caller also replaces the index that names this shard, so it need not fit the old one.
   bool rewrites_index = false;
-  // A torch file keeps its input's form. Only that of one bare tensor can be kept.
+  // A torch file gets the tree of Bundle::tree, with the bundle's tensors and metadata in their
+  // places. What the bundle no longer has is removed from it.
   bool keeps_nesting = false;
 };
 
@@ -218,7 +245,8 @@ struct Shard {
 
 struct CopiedFile {
   std::string name;
-  std::string from;
+  std::string from;                    // empty for one that is new, such as a subfolder's index
+  std::optional<std::string> content;  // in place of the bytes of `from`
 };
 
 struct ModelFolderPlan {

@@ -24,6 +24,9 @@ struct ModelSource {
   std::optional<DequantizeOptions> dequantize;
 };
 
+// ModelSource::read, with ReadOptions::is_selected following the patterns.
+ReadOptions selective_read_options(const ModelSource& source);
+
 // One file, or one part of a pipe, after selection.
 struct ModelPart {
   const InputFile* file = nullptr;  // lives as long as the reader

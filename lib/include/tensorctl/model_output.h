@@ -20,7 +20,15 @@ struct ModelOutput {
   WriteOptions write;
   // Gets, as printable lines, what a WriteOptions::dry_run would do. May be empty.
   TextSink on_plan;
+  // Weights that share their elements are written under one name, the one that transformers keeps.
+  bool tied_once = false;
+  // In a model folder, a torch.distributed.checkpoint's names keep the way to their state dict.
+  bool keeps_full_names = false;
 };
+
+// The source as it is best read for that output: a model without its training state, or a
+// checkpoint with its tree.
+ModelSource source_for(ModelSource source, const ModelOutput& output);
 
 // What happens to the tensors on their way. Each may be empty.
 struct ModelTransform {

@@ -178,9 +178,18 @@ std::string to_string(const Device& device);
 
 // Says that a tensor is only what one rank of a training run held of it.
 struct RankPiece {
+  // From `begin` up to `end`, on one axis of the whole.
+  struct Span {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+  };
+
   std::string checkpoint;               // its kind, in words: "a DTensor checkpoint"
   std::optional<Shape> global_shape;    // of the whole, if the file tells
   std::vector<std::string> placements;  // "Shard(0)", for each axis of the mesh
+  // For each axis, the indices that the piece has, in its own order.
+  std::vector<std::vector<Span>> held;
+  std::string obstacle;  // why it cannot be joined with the others; empty if it can
 };
 
 // What a reader knows about where a tensor came from.
@@ -198,6 +207,11 @@ struct Origin {
   std::string scheme;
   bool is_companion = false;
   std::optional<RankPiece> piece;
+  // It lies in a part of a nested checkpoint that is for resuming, such as the optimizer's.
+  bool is_training_state = false;
+  // In a torch.distributed.checkpoint, the start of its name that is the way to its state dict:
+  // "model.". Empty for a tensor of the top level, and absent in other formats.
+  std::optional<std::string> state_dict;
 };
 
 class Payload;
@@ -252,6 +266,8 @@ struct MetadataType {
   friend bool operator==(const MetadataType&, const MetadataType&) = default;
 };
 
+struct CheckpointTree;
+
 // What a file holds: ordered, uniquely named tensors and ordered metadata.
 struct Bundle {
   std::vector<Tensor> tensors;
@@ -267,6 +283,8 @@ struct Bundle {
   std::string bare_file;
   // By key, where the file declares them, as GGUF does. Read them through tensorctl/metadata.h.
   std::map<std::string, MetadataType> metadata_types;
+  // The structure of its one torch file, if that was read with ReadOptions::keeps_tree.
+  std::shared_ptr<const CheckpointTree> tree;
 };
 
 // A tensor that owns a copy of `bytes`, which lie in `layout` (row-major if absent).

@@ -50,6 +50,13 @@ std::string join_choices(const std::vector<std::string>& words) {
   return text;
 }
 
+std::string first_of(const std::vector<std::string>& words, std::size_t most) {
+  std::string text;
+  for (size_t i = 0; i < std::min(most, words.size()); ++i) text += (i > 0 ? ", " : "") + words[i];
+  return words.size() > most ? text + " and " + std::to_string(words.size() - most) + " more"
+                             : text;
+}
+
 std::string count_of(std::int64_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }

@@ -38,6 +38,9 @@ std::string stored_json_string(std::string_view text);
 // "a, b or c".
 std::string join_choices(const std::vector<std::string>& words);
 
+// "a, b and 7 more", if there are more than `most`.
+std::string first_of(const std::vector<std::string>& words, std::size_t most);
+
 // "1 tensor", "2 tensors".
 std::string count_of(std::int64_t count, std::string_view noun);
 

@@ -54,7 +54,7 @@ void note_codes(const std::vector<TensorPair>& pairs, const Sides& sides, const 
 }
 
 Sides load_sides(const ModelSource& source, const Context& context) {
-  const ReadOptions& options = source.read;
+  const ReadOptions options = selective_read_options(source);
   Sides sides;
   std::optional<Error> refusal;
   for (size_t i = 0; i < 2; ++i) {
@@ -66,7 +66,12 @@ Sides load_sides(const ModelSource& source, const Context& context) {
       if (path == "-" || input_kind(path) == PathKind::kOther) throw;  // it cannot be read again
       refusal = error;
       try {
-        sides.at(i) = load_side(path, source, {.expand = options.expand}, context);
+        sides.at(i) = load_side(path, source,
+                                {.expand = options.expand,
+                                 .consolidate = options.consolidate,
+                                 .all_files = options.all_files,
+                                 .is_selected = options.is_selected},
+                                context);
       } catch (const Error&) {
         throw Error(*refusal);
       }

@@ -22,6 +22,19 @@ Tensor sliced_description(Tensor tensor, const Slice& slice) {
 
 }  // namespace
 
+ReadOptions selective_read_options(const ModelSource& source) {
+  ReadOptions options = source.read;
+  // A scale may be needed though it is not selected.
+  if (source.dequantize) return options;
+  options.is_selected = [include = source.include,
+                         exclude = source.exclude](const std::string& name) {
+    const auto matches = [&](const std::string& pattern) { return name_matches(pattern, name); };
+    return (include.empty() || std::ranges::any_of(include, matches)) &&
+           std::ranges::none_of(exclude, matches);
+  };
+  return options;
+}
+
 class ModelReader::State {
  public:
   State(ModelSource source, Policy policy, Context context);
@@ -64,6 +77,7 @@ ModelReader::State::State(ModelSource source, Policy policy, Context context)
     policy_.headers_only = false;
   }
   ReadOptions& options = source_.read;
+  options = selective_read_options(source_);
   options.headers_only = policy_.headers_only;
   if (policy_.audits)
     options.verify_storages = options.notes_unread_files = options.keeps_leftovers = true;

@@ -15,4 +15,9 @@ PayloadPtr window(PayloadPtr source, Range range);
 // The pieces end to end. Each is opened only when the pass reaches it.
 PayloadPtr piecewise(std::vector<PayloadPtr> pieces);
 
+// For bytes that cost something even to find. `find` runs at the start of each pass, and must give
+// `size` bytes.
+PayloadPtr deferred(int64_t size, std::string description,
+                    std::function<PayloadPtr(const Context&)> find);
+
 }  // namespace tensorctl

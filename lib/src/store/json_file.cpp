@@ -36,7 +36,11 @@ JsonDocument read_json_file(Source& source, std::string_view what) {
 }
 
 JsonDocument read_python_json_file(Source& source, std::string_view what) {
-  return {with_null_for_nonfinite(whole_text(source)), what};
+  return parse_python_json(whole_text(source), what);
+}
+
+JsonDocument parse_python_json(std::string_view text, std::string_view what) {
+  return {with_null_for_nonfinite(text), what};
 }
 
 }  // namespace tensorctl

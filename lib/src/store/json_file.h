@@ -11,5 +11,6 @@ JsonDocument read_json_file(Source& source, std::string_view what);
 
 // The same for a file from Python's json module, whose NaN and Infinity are read as null.
 JsonDocument read_python_json_file(Source& source, std::string_view what);
+JsonDocument parse_python_json(std::string_view text, std::string_view what);
 
 }  // namespace tensorctl

@@ -1,12 +1,13 @@
 #include "model/convert/editing.h"
 
 #include "core/fail.h"
+#include "core/strings.h"
 #include "tensorctl/metadata.h"
 
 namespace tensorctl {
 
-Editing::Editing(const ModelConversion& conversion, TextSink on_plan)
-    : on_plan_(std::move(on_plan)) {
+Editing::Editing(const ModelConversion& conversion, bool picks, TextSink on_plan)
+    : picks_(picks), on_plan_(std::move(on_plan)), dropped_(conversion.drop_metadata) {
   for (const MetadataEntry& entry : conversion.metadata) set_metadata(added_, entry);
   for (const NamedRule& named : conversion.renames) {
     renaming_.add(named.rule);
@@ -16,6 +17,7 @@ Editing::Editing(const ModelConversion& conversion, TextSink on_plan)
 
 void Editing::apply(ModelPart& part, const std::string& output) {
   if (!rules_.empty()) rename(part.bundle.tensors, former_[output]);
+  drop_metadata(part);
   if (!added_.metadata.empty()) add_metadata(part, output);
 }
 
@@ -27,6 +29,17 @@ void Editing::rename(std::vector<Tensor>& tensors, FormerNames& former) {
     if (before == tensor.name) continue;
     on_plan_(printable(fmt::format("rename {} -> {}", before, tensor.name)) + "\n");
   }
+}
+
+void Editing::drop_metadata(ModelPart& part) {
+  std::erase_if(part.bundle.metadata, [&](const MetadataEntry& entry) {
+    if (!dropped_.match(entry.key)) return false;
+    if (on_plan_) on_plan_(printable("drop " + entry.key) + "\n");
+    return true;
+  });
+  const bool is_nested = !part.bundle.flattened_files.empty() || part.file->join;
+  if (!picks_ || !is_nested || !format_summary(part.writer->format()).keeps_metadata) return;
+  for (const MetadataEntry& entry : part.bundle.metadata) passengers_.push_back(quote(entry.key));
 }
 
 void Editing::add_metadata(ModelPart& part, const std::string& output) {
@@ -51,6 +64,14 @@ void Editing::add_metadata(ModelPart& part, const std::string& output) {
 }
 
 void Editing::write_notes(const Context& context) const {
+  if (!passengers_.empty()) {
+    note(context,
+         "the output also has {} of the checkpoint ({}); `ModelConversion::drop_metadata='*'` "
+         "removes them",
+         counted(std::ssize(passengers_), "plain value"), first_of(passengers_, 3));
+  }
+  for (const std::string& pattern : dropped_.unmatched())
+    note(context, "`ModelConversion::drop_metadata='{}'` matches no key", pattern);
   for (size_t i = 0; i < rules_.size(); ++i) {
     if (renaming_.matched()[i]) continue;
     note(context, "{} matches no name{}", rules_[i], i > 0 ? ", after the rules before it" : "");

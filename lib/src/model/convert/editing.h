@@ -10,8 +10,8 @@ namespace tensorctl {
 
 class Editing {
  public:
-  // `on_plan` is empty unless this is a dry run.
-  Editing(const ModelConversion& conversion, TextSink on_plan);
+  // `picks` is whether tensors are chosen by name. `on_plan` is empty unless this is a dry run.
+  Editing(const ModelConversion& conversion, bool picks, TextSink on_plan);
 
   // For ModelTransform::label.
   void apply(ModelPart& part, const std::string& output);
@@ -21,9 +21,13 @@ class Editing {
 
  private:
   void rename(std::vector<Tensor>& tensors, FormerNames& former);
+  void drop_metadata(ModelPart& part);
   void add_metadata(ModelPart& part, const std::string& output);
 
+  bool picks_;
   TextSink on_plan_;
+  NamePatterns dropped_;
+  std::vector<std::string> passengers_;  // the plain values that go along with picked tensors
   Renaming renaming_;
   std::vector<std::string> rules_;             // their descriptions
   std::map<std::string, FormerNames> former_;  // by output

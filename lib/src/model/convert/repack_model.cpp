@@ -162,12 +162,13 @@ class Repacking {
 
 }  // namespace
 
-void repack_model(ModelSource source, const ModelRepack& settings, const ModelOutput& output,
+void repack_model(ModelSource source, const ModelRepack& settings, ModelOutput output,
                   const Context& context) {
   Repacking repacking(settings, context);
   Casting casting(settings.cast);
   if (repacking.stored_shape()) source.read.default_shape = repacking.stored_shape();
-  ModelReader reader(std::move(source),
+  if (output.write.model_folder) output.write.model_folder->cast_to = settings.cast.to;
+  ModelReader reader(source_for(std::move(source), output),
                      {.slice = false, .finds_quantization = settings.cast.to.has_value()}, context);
   const auto transform = [&](ModelBatch& batch) {
     const auto fitted = repacking.apply(batch, reader.source().slice);

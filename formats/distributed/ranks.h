@@ -1,6 +1,7 @@
 // Files that are one rank of a training checkpoint, and must not pass for a whole model.
 #pragma once
 
+#include "core/message.h"
 #include "tensorctl/tensor.h"
 
 namespace tensorctl {
@@ -8,6 +9,8 @@ namespace tensorctl {
 // Throws if the name is that of a file of torch.distributed.checkpoint.
 void refuse_distcp(const std::string& path);
 bool is_distcp(const std::string& path);
+
+Message how_to_join();
 
 // Recognises ranks from names, shapes and metadata, labels their tensors, and says what they are.
 void recognise_rank(Bundle& part, const std::string& path, const Context& context);

@@ -1,4 +1,4 @@
-#include "folders/ranks.h"
+#include "distributed/ranks.h"
 
 #include <algorithm>
 
@@ -9,9 +9,6 @@
 
 namespace tensorctl {
 namespace {
-
-constexpr std::string_view kJoinDcp = "join it with torch's dcp_to_torch_save";
-constexpr std::string_view kJoinZero = "join the ranks with DeepSpeed's zero_to_fp32.py";
 
 // The consolidated form keeps the key, with offsets of zero and under another file name.
 void mark_dcp_pieces(Bundle& part, const std::string& path) {
@@ -28,7 +25,11 @@ void mark_dcp_pieces(Bundle& part, const std::string& path) {
   if (!is_rank) return;
   for (Tensor& tensor : part.tensors) {
     if (tensor.shape.empty()) continue;
-    tensor.own_origin().piece = RankPiece{"a torch.distributed.checkpoint (DCP) in safetensors"};
+    tensor.own_origin().piece =
+        RankPiece{.checkpoint = "a torch.distributed.checkpoint (DCP) in safetensors",
+                  .obstacle =
+                      "it is a piece of safetensors under another name than shard-*; name the "
+                      "files as they were saved"};
   }
 }
 
@@ -50,10 +51,13 @@ bool is_distcp(const std::string& path) { return path.ends_with(".distcp"); }
 void refuse_distcp(const std::string& path) {
   if (!is_distcp(path)) return;
   throw Error(ErrorKind::kUnsupported,
-              fmt::format("this is one rank's file of a torch.distributed.checkpoint (DCP), which "
-                          "has pieces of tensors end to end; {}",
-                          kJoinDcp),
+              "this is one rank's file of a torch.distributed.checkpoint (DCP), which has pieces "
+              "of tensors end to end; name its folder instead",
               path);
+}
+
+Message how_to_join() {
+  return say("to join the ranks, name their folder and pass `ReadOptions::consolidate`");
 }
 
 void recognise_rank(Bundle& part, const std::string& path, const Context& context) {
@@ -63,28 +67,29 @@ void recognise_rank(Bundle& part, const std::string& path, const Context& contex
     return found != part.tensors.end() ? &*found : nullptr;
   };
   if (const Tensor* piece = first([](const Tensor& t) { return t.origin().piece.has_value(); })) {
-    note(context, "{}: this is one rank of {}, and tensors such as {} are only pieces", path,
-         piece->origin().piece.value().checkpoint, quote(piece->name));
+    note(context, say("{}: this is one rank of {}, and tensors such as {} are only pieces; ", path,
+                      piece->origin().piece.value().checkpoint, quote(piece->name)) +
+                      how_to_join());
   } else if (const Tensor* empty = first(is_ungathered)) {
-    note(context,
-         "{}: weights such as {} are empty, so it looks like one rank of ZeRO-3 that was never "
-         "gathered, whose optimizer files hold the weights; {}",
-         path, quote(empty->name), kJoinZero);
+    note(context, say("{}: weights such as {} are empty, so it looks like one rank of ZeRO-3 that "
+                      "was never gathered, whose optimizer files hold the weights; ",
+                      path, quote(empty->name)) +
+                      how_to_join());
   } else if (first(is_zero_partition) != nullptr) {
-    note(context, "{}: this is one rank's optimizer file of a DeepSpeed ZeRO checkpoint; {}", path,
-         kJoinZero);
+    note(context,
+         say("{}: this is one rank's optimizer file of a DeepSpeed ZeRO checkpoint; ", path) +
+             how_to_join());
   }
 }
 
 void require_whole(const Tensor& tensor) {
   const std::optional<RankPiece>& piece = tensor.origin().piece;
   if (!piece) return;
-  throw Error(
+  throw error_with(
       ErrorKind::kUnsupported,
-      fmt::format("this is one rank's piece of {}, whose global shape is {}; join the ranks "
-                  "with the library that saved them",
-                  piece->checkpoint,
-                  piece->global_shape ? to_string(*piece->global_shape) : "not recorded"),
+      say("this is one rank's piece of {}, whose global shape is {}; ", piece->checkpoint,
+          piece->global_shape ? to_string(*piece->global_shape) : "not recorded") +
+          how_to_join(),
       tensor.origin().file, tensor.name);
 }
 
@@ -92,11 +97,11 @@ void refuse_ranks(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
     require_whole(tensor);
     if (!is_zero_partition(tensor) && !is_ungathered(tensor)) continue;
-    throw Error(ErrorKind::kUnsupported,
-                fmt::format("the inputs are ranks of a DeepSpeed ZeRO checkpoint, and repeat each "
-                            "other's names; {}",
-                            kJoinZero),
-                tensor.origin().file);
+    throw error_with(ErrorKind::kUnsupported,
+                     say("the inputs are ranks of a DeepSpeed ZeRO checkpoint, and repeat each "
+                         "other's names; ") +
+                         how_to_join(),
+                     tensor.origin().file);
   }
 }
 
