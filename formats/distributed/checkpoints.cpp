@@ -10,6 +10,7 @@
 #include "distributed/ranks.h"
 #include "folders/training_state.h"
 #include "store/store.h"
+#include "tensorctl/metadata.h"
 
 namespace tensorctl {
 namespace {
@@ -116,13 +117,18 @@ void take_dtensors(const std::string& folder, Entries& entries, const ReadOption
     const bool is_state = is_training_state_file(files.begin()->second);
     if (is_state && !options.all_files) continue;
     // Rank 0 may hold all of a small tensor, but then the last holds an empty piece.
-    if (!holds_pieces(folder + files.rbegin()->second) &&
-        !holds_pieces(folder + files.begin()->second))
-      continue;
+    const bool has_pieces = holds_pieces(folder + files.rbegin()->second) ||
+                            holds_pieces(folder + files.begin()->second);
+    if (!has_pieces && (!is_state || files.size() == 1)) continue;
     Names names = take_files(entries, [&family = family](const std::string& name) {
       const std::optional<RankName> parsed = parse_rank_name(name);
       return parsed && parsed->before + "*" + parsed->after == family;
     });
+    if (!has_pieces) {  // each rank's own state, under the same names
+      for (const std::string& name : names)
+        found.push_back({.path = folder + name, .prefix = name.substr(0, name.rfind('.')) + "/"});
+      continue;
+    }
     const auto join = [folder, names = std::move(names), files = files](const ReadOptions& read,
                                                                         const Context& context) {
       check_world_size(folder, files);
@@ -132,6 +138,34 @@ void take_dtensors(const std::string& folder, Entries& entries, const ReadOption
                      .prefix = is_state ? family.substr(0, family.find_first_of("_*")) + "/" : "",
                      .join = join});
   }
+}
+
+bool is_zero_partition_file(const std::string& name) {
+  return name.find("zero_pp_rank_") != name.npos && name.ends_with("_optim_states.pt");
+}
+
+// DeepSpeed without ZeRO has only a model's file, and that is whole.
+bool holds_zero(const std::string& folder, const Entries& entries) {
+  constexpr std::string_view kModel = "mp_rank_00_model_states.pt";
+  if (has_file(entries, [](const std::string& name) {
+        return is_zero_file(name) && name.find("zero_pp_rank_") != name.npos;
+      }))
+    return true;
+  if (!has_file(entries, [&](const std::string& name) { return name == kModel; })) return false;
+  return metadata_integer(load(folder + std::string(kModel), {.headers_only = true}),
+                          "ds_config.zero_optimization.stage") > 0;
+}
+
+void take_ranks(const std::string& folder, Entries& entries, const ReadOptions& options,
+                std::vector<InputFile>& found) {
+  if (holds_zero(folder, entries)) {
+    const auto join = [folder, names = take_files(entries, is_zero_file)](const ReadOptions& read,
+                                                                          const Context& context) {
+      return join_zero(folder, names, read, context);
+    };
+    found.push_back({.path = folder, .join = join});
+  }
+  take_dtensors(folder, entries, options, found);
 }
 
 // DeepSpeed and Megatron keep each save in a subfolder, and name the current one in a file.
@@ -151,7 +185,7 @@ std::vector<InputFile> take_latest(const std::string& folder, const ReadOptions&
          quote(name));
   }
   Entries entries = list_inputs(folder + name + "/");
-  if (!is_megatron && !has_file(entries, is_zero_partition_file)) return {};
+  if (!is_megatron && !holds_zero(folder + name + "/", entries)) return {};
   if (is_megatron)
     note(context, "{}{} has Megatron's names and stacked layers, so it is no transformers model",
          folder, name);
@@ -160,8 +194,26 @@ std::vector<InputFile> take_latest(const std::string& folder, const ReadOptions&
 
 }  // namespace
 
-bool is_zero_partition_file(const std::string& name) {
-  return name.find("zero_pp_rank_") != name.npos && name.ends_with("_optim_states.pt");
+void refuse_zero_partitions(const std::vector<InputFile>& files) {
+  if (std::ranges::none_of(
+          files, [](const InputFile& file) { return is_zero_partition_file(name_of(file.path)); }))
+    return;
+  throw error_with(
+      ErrorKind::kUnsupported,
+      say("this is a DeepSpeed ZeRO checkpoint, whose weights are spread over its ranks' files; ") +
+          how_to_join());
+}
+
+void check_ranks(const std::string& folder, Entries entries) {
+  std::vector<InputFile> found;
+  take_ranks(folder, entries, {}, found);
+  for (const InputFile& file : found) {
+    try {
+      file.join({}, {});
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kBadInput) throw;  // what only cannot be joined is no fault
+    }
+  }
 }
 
 std::vector<InputFile> take_checkpoints(const std::string& folder, Entries& entries,
@@ -186,16 +238,7 @@ std::vector<InputFile> take_checkpoints(const std::string& folder, Entries& entr
       return join_dcp_safetensors(folder, names, within);
     });
   }
-  if (!options.consolidate) return found;
-  if (has_file(entries, is_zero_partition_file) || has_file(entries, [](const std::string& name) {
-        return name.starts_with("zero_pp_rank_");
-      })) {
-    add([folder, names = take_files(entries, is_zero_file)](const ReadOptions& read,
-                                                            const Context& within) {
-      return join_zero(folder, names, read, within);
-    });
-  }
-  take_dtensors(folder, entries, options, found);
+  if (options.consolidate) take_ranks(folder, entries, options, found);
   return found;
 }
 

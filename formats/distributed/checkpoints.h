@@ -12,8 +12,11 @@ std::vector<InputFile> take_checkpoints(const std::string& folder,
                                         std::vector<FolderEntry>& entries,
                                         const ReadOptions& options, const Context& context);
 
-// Whether the name is that of a file of ZeRO's optimizer state, which holds the weights.
-bool is_zero_partition_file(const std::string& name);
+// Throws if `entries` has ranks that only ReadOptions::consolidate joins, and they do not add up.
+void check_ranks(const std::string& folder, std::vector<FolderEntry> entries);
+
+// Throws if any is a file of ZeRO's optimizer state, which holds the weights.
+void refuse_zero_partitions(const std::vector<InputFile>& files);
 
 // The rest are given a folder, which ends with a slash, and names of files within it.
 

@@ -2,6 +2,7 @@
 // end, and cut among the ranks. The model's files have their names and shapes.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/checked.h"
 #include "core/dtype_table.h"
@@ -105,6 +106,7 @@ class ZeroJoiner {
                               count, ranks()),
                   first.path());
     }
+    refuse_repeats(context);
     models_ = read(is_stage_3_ ? by_rank(folder, names, "_model_states.pt", count)
                                : std::vector<std::string>{"mp_rank_00_model_states.pt"});
   }
@@ -132,6 +134,27 @@ class ZeroJoiner {
                   "its weights are not float32, so join them with zero_to_fp32.py", file.path(),
                   found->name);
     return logical(*found);
+  }
+
+  // A file does not say which rank's it is. But trained weights do not repeat, unless they are all
+  // one value, so two that start alike are copies.
+  void refuse_repeats(const Context& context) const {
+    constexpr int64_t kCompared = 256;
+    std::map<std::vector<uint32_t>, std::string> paths;
+    for (const ZeroFile& file : optimizers_) {
+      const std::optional<Tensor> group = group_of(file, 0);
+      if (!group || group->shape.size() != 1) continue;
+      std::vector<uint32_t> start(std::min(kCompared, group->shape[0]));
+      read_into(repack(*group, {.slice = {{.stop = std::ssize(start)}}}),
+                std::as_writable_bytes(std::span(start)), context);
+      const auto [first, is_new] = paths.try_emplace(start, file.path());
+      if (is_new || std::set(start.begin(), start.end()).size() < 3) continue;
+      throw Error(ErrorKind::kBadInput,
+                  fmt::format("it has the same weights as {}, so it is a copy of that rank; fetch "
+                              "this rank's own file",
+                              first->second),
+                  file.path());
+    }
   }
 
   [[noreturn]] static void fail_misfit() {

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "folders/shards.h"
 #include "store/store.h"
 
 namespace tensorctl {
@@ -27,6 +28,10 @@ bool is_loaded_name(const std::string& name) {
   const std::string_view stem = std::string_view(name).substr(0, name.find_first_of(".-"));
   return is_among(stem, "model pytorch_model diffusion_pytorch_model adapter_model") &&
          (name.ends_with(".safetensors") || name.ends_with(".bin"));
+}
+
+bool is_base_name(const std::string& name) {
+  return is_loaded_name(name) && !name.starts_with("adapter_model");
 }
 
 bool is_twin_file(const std::string& name) {
@@ -119,6 +124,48 @@ void keep_model_files(const std::string& folder, std::vector<InputFile>& files,
   };
   note_left_out(folder, "a second copy of the weights", remove_files(folder, files, is_twin),
                 context);
+}
+
+bool is_side_weights(const std::string& folder, const std::string& name) {
+  const std::string extension = name.substr(std::min(name.rfind('.'), name.size()));
+  if (!is_among(extension, ".safetensors .pt .pth") && name != "adapter_model.bin") return false;
+  if (is_base_name(name) || is_twin_file(name) || is_training_state_file(name) ||
+      parse_shard_name(name))
+    return false;
+  return input_kind(folder + "config.json") == PathKind::kFile &&
+         std::ranges::any_of(list_inputs(folder.empty() ? "./" : folder),
+                             [](const FolderEntry& entry) { return is_base_name(entry.name); });
+}
+
+void require_one_model(const std::string& folder, std::vector<InputFile>& files,
+                       const Context& context) {
+  std::erase_if(files, [&](const InputFile& file) {
+    if (!file.index.empty() || !is_side_weights(folder_of(file.path), name_of(file.path)))
+      return false;
+    note(context, "{} is no part of the model beside it, so it is copied as it is", file.path);
+    return true;
+  });
+  const auto first_step = [&](const InputFile& file) {
+    return std::string(split(std::string_view(file.path).substr(folder.size()), '/')[0]);
+  };
+  if (files.empty()) return;
+  if (std::ranges::all_of(
+          files, [&](const InputFile& file) { return is_training_state_file(first_step(file)); })) {
+    fail(ErrorKind::kBadInput,
+         "the folder has training state, such as {}, but no model's weights; copy those into it",
+         first_step(files[0]));
+  }
+  std::vector<std::string> saves;
+  for (const InputFile& file : files) {
+    if (file.prefix.empty()) return;
+    const bool is_save = file.join || first_step(file).starts_with("checkpoint-") ||
+                         first_step(file).starts_with("global_step");
+    if (is_save && (saves.empty() || saves.back() != file.prefix)) saves.push_back(file.prefix);
+  }
+  if (saves.empty()) return;
+  fail(ErrorKind::kUsage,
+       "the folder is no model, but has saves in subfolders ({}); name one of them, such as {}{}",
+       first_of(saves, 6), folder, saves.back());
 }
 
 }  // namespace tensorctl

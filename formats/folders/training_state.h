@@ -19,4 +19,12 @@ bool is_twin_folder(std::string_view name);
 void keep_model_files(const std::string& folder, std::vector<InputFile>& files,
                       const Context& context);
 
+// Whether the file has weights of its own beside those that the folder's config.json describes,
+// such as an adapter or an extra head. Its loader looks for it by name.
+bool is_side_weights(const std::string& folder, const std::string& name);
+
+// After keep_model_files(), for ReadOptions::for_model_folder.
+void require_one_model(const std::string& folder, std::vector<InputFile>& files,
+                       const Context& context);
+
 }  // namespace tensorctl

@@ -10,7 +10,6 @@
 #include "core/strings.h"
 #include "detect.h"
 #include "distributed/checkpoints.h"
-#include "distributed/ranks.h"
 #include "folders/shards.h"
 #include "folders/training_state.h"
 #include "folders/unread_files.h"
@@ -79,9 +78,11 @@ class Walk {
       // Accelerate's folder for a model is no part of its names.
       const bool is_unnamed = options_.model_only && prefix == "pytorch_model_fsdp_0/";
       file.prefix.insert(0, is_unnamed ? "" : prefix);
-      file.relative = file.prefix + "model";
+      file.relative = file.prefix + (file.join ? "model" : name_of(file.path));
       files.push_back(std::move(file));
     }
+    if (options_.keeps_leftovers && !options_.consolidate)
+      attempt(folder, [&] { check_ranks(folder, entries); });
     std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
     find_external_data(folder, entries);
     std::erase_if(entries, [&](const FolderEntry& entry) {
@@ -289,14 +290,11 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
   if (!options.all_files && (options.model_only || (options.consolidate && has_joined))) {
     keep_model_files(folder, walk.files, context);
   }
-  for (const InputFile& file : walk.files) {
-    if (!options.model_only || options.all_files || !is_zero_partition_file(name_of(file.path)))
-      continue;
-    throw error_with(ErrorKind::kUnsupported,
-                     say("this is a DeepSpeed ZeRO checkpoint, whose weights are spread over its "
-                         "ranks' files; ") +
-                         how_to_join(),
-                     path);
+  if (options.model_only && !options.all_files) {
+    with_error_context(path, {}, [&] {
+      refuse_zero_partitions(walk.files);
+      if (options.for_model_folder) require_one_model(folder, walk.files, context);
+    });
   }
   if (options.notes_unread_files)
     note_unread_files(path, std::move(walk.unread), walk.files, context);

@@ -82,7 +82,8 @@ void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
 
 // transformers would give every weight random values, with only a warning.
 void note_wrappers(const ModelFolderPlan& plan, const Context& context) {
-  for (const std::string_view prefix : {"module.", "_orig_mod."}) {
+  for (const std::string_view prefix :
+       {"module.", "_orig_mod.", "state_dict.", "model_state_dict.", "model_state."}) {
     if (find_tensor(plan, [&](const Tensor& tensor) { return !tensor.name.starts_with(prefix); }) !=
             nullptr ||
         find_tensor(plan, [](const Tensor&) { return true; }) == nullptr)

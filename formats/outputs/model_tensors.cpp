@@ -101,18 +101,31 @@ void unwrap_state_dict(ModelPart& part, const Context& context) {
     if (!tensor.origin().is_training_state) dicts.insert(tensor.origin().state_dict.value_or(""));
   }
   if (dicts.size() > 1) {
-    throw error_with(ErrorKind::kUsage,
-                     say("it has several state dicts, such as {} and {}; choose the model with "
-                         "`ModelSource::include`, or keep all under their full names with "
-                         "`ReadOptions::all_files`",
-                         quote(*dicts.begin() + "*"), quote(*dicts.rbegin() + "*")),
-                     part.file->path);
+    throw error_with(
+        ErrorKind::kUsage,
+        say("it has tensors both in {} and {}; choose the model with `ModelSource::include` or "
+            "`ModelSource::exclude`, or keep all under their full names with "
+            "`ReadOptions::all_files`",
+            quote(*dicts.rbegin() + "*"),
+            dicts.begin()->empty() ? "at its top level" : "in " + quote(*dicts.begin() + "*")),
+        part.file->path);
   }
   if (dicts.empty() || dicts.begin()->empty()) return;
-  for (Tensor& tensor : part.bundle.tensors)
-    tensor.name.erase(part.file->prefix.size(), dicts.begin()->size());
+  std::vector<Tensor>& tensors = part.bundle.tensors;
+  const std::string& folder = part.file->prefix;
+  std::string way = *dicts.begin();
+  // What DistributedDataParallel and torch.compile add.
+  for (const char* wrapper : {"_orig_mod.", "module.", "_orig_mod."}) {
+    if (std::ranges::all_of(tensors, [&](const Tensor& tensor) {
+          return tensor.name.starts_with(folder + way + wrapper);
+        }))
+      way += wrapper;
+  }
+  for (Tensor& tensor : tensors) {
+    if (tensor.name.starts_with(folder + way)) tensor.name.erase(folder.size(), way.size());
+  }
   note(context, "{}: the names lose {}, which is the way to their state dict", part.file->path,
-       quote(*dicts.begin()));
+       quote(way));
 }
 
 void keep_one_of_each_tie(ModelBatch& batch, const Context& context) {

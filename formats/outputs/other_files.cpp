@@ -91,7 +91,9 @@ class Collector {
         // Those that hold tensors have had a note already.
         if (!entry.is_folder && !holds_weights(folder, entry.name))
           state_.push_back(prefix + entry.name);
-      } else if (entry.is_folder ? is_foreign(entry.name) : holds_weights(folder, entry.name)) {
+      } else if (entry.is_folder
+                     ? is_foreign(entry.name)
+                     : holds_weights(folder, entry.name) && !is_side_weights(folder, entry.name)) {
         weights_.push_back(prefix + entry.name);
       } else if (!entry.is_folder) {
         if (!describes_weights(path)) add(prefix + entry.name, path == "-" ? "./-" : path);

@@ -63,6 +63,7 @@ ModelSource source_for(ModelSource source, const ModelOutput& output) {
   const bool may_want_state =
       output.folder || !source.include.empty() || is_training_state_file(name_of(output.path));
   if (output.write.model_folder || !may_want_state) source.read.model_only = true;
+  if (output.write.model_folder) source.read.for_model_folder = true;
   if (output.write.keeps_nesting) source.read.keeps_tree = true;
   return source;
 }

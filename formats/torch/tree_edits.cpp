@@ -104,7 +104,12 @@ TreeEdits edits_of(const Bundle& bundle) {
 }
 
 std::vector<Tensor> replacing_tensors(const Bundle& bundle, const Context& context) {
-  edits_of(bundle);
+  for (const MetadataEntry& entry : edits_of(bundle).unplaced) {
+    note(context,
+         "the metadata {} has no place in the checkpoint's tree, so it is kept beside it, where "
+         "torch.load does not look",
+         quote(entry.key));
+  }
   std::unordered_map<std::string_view, const Tensor*> carried;
   for (const CheckpointTree::Leaf& leaf : bundle.tree->leaves) {
     if (!leaf.view) carried[leaf.original.name] = &leaf.original;

@@ -133,6 +133,12 @@ TEST_CASE_FIXTURE(Ranks, "ZeRO 1 and 2 cut whole groups") {
   refuses("tensorctl convert z -o o/", {"ZeRO", "--consolidate"});
   write_zero(2, {{1, 2, 3, 4, 5, 6}, {7, 8, 9}});
   refuses("tensorctl convert z --consolidate -o o/", {"param_shapes do not fit"});
+  output("rm z/*/zero_pp*");
+  write("z/global_step7/mp_rank_00_model_states.pt",
+        torch::Archive().file(torch::dict(
+            {{"ds_config",
+              torch::dict({{"zero_optimization", torch::dict({{"stage", torch::number(2)}})}})}})));
+  refuses("tensorctl convert z --consolidate -o o/", {"rank 0", "missing"});
   write("z/global_step7/mp_rank_01_model_states.pt", "");
   refuses("tensorctl convert z --consolidate -o o/", {"mp_rank_01", "tensor parallelism"});
 }
@@ -142,7 +148,10 @@ TEST_CASE_FIXTURE(Ranks, "ZeRO 3 cuts each parameter") {
   CHECK(values("z/global_step7 --consolidate") == R"(["a",[1,2,3]]["b",[[4,5]]]["c",[1,2,3]])");
   CHECK(output("tensorctl convert z --consolidate --tied once --format raw -t '[ac]'") ==
         f32({1, 2, 3}));
+  output("cp z/global_step7/zero_pp_rank_{0,1}_mp_rank_00_optim_states.pt");
+  refuses("tensorctl convert z --consolidate -o o/", {"rank_1", "a copy of that rank"});
   output("rm z/*/zero_pp_rank_1*");
+  CHECK(run("tensorctl check z").status == 1);
   refuses("tensorctl convert z --consolidate -o o/",
           {"zero_pp_rank_1_mp_rank_00_optim_states.pt", "rank 1", "missing"});
 }

@@ -131,6 +131,27 @@ TEST_CASE_FIXTURE(Publishing, "a pipeline keeps its subfolders, and an adapter i
   refuses("tensorctl convert a --max-shard-size 8 -o cut/", {"adapter", "one file"});
 }
 
+TEST_CASE_FIXTURE(Publishing, "weights beside the model stay files of their own") {
+  weights("m/model.safetensors", {"w"});
+  weights("m/adapter_model.safetensors", {"lora"});
+  checkpoint("m/sparse_linear.pt");
+  write("m/config.json", "{}");
+  notes("tensorctl convert m --dtype f16 -o o/", {"sparse_linear.pt is no part of the model"});
+  output("cmp {m,o}/adapter_model.safetensors && cmp {m,o}/sparse_linear.pt");
+  CHECK(names("o/model.safetensors") == "w\n");
+  notes("tensorctl convert m/model.safetensors --dtype f16 -f --out-dir m",
+        {"m/config.json is not edited"});
+}
+
+TEST_CASE_FIXTURE(Publishing, "a folder without a model does not become one") {
+  checkpoint("run/checkpoint-9/optimizer.pt");
+  refuses("tensorctl convert run/checkpoint-9 -o o/", {"optimizer.pt", "no model's weights"});
+  weights("run/checkpoint-9/model.safetensors", {"w"});
+  refuses("tensorctl convert run -o o/", {"name one", "run/checkpoint-9/"});
+  checkpoint("last.ckpt");
+  notes("tensorctl convert last.ckpt -o o/", {"--strip-prefix state_dict."});
+}
+
 TEST_CASE_FIXTURE(Publishing, "tied weights") {
   checkpoint("m/pytorch_model.bin");
   check_contains(output("tensorctl inspect m"), {"24 B, of which 8 B is shared"});

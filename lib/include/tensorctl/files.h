@@ -54,6 +54,11 @@ struct ReadOptions {
   // Leaves out a folder's training state, and any second copy of its weights, with a note.
   bool model_only = false;
 
+  // With `model_only`: the result is to be a model folder. Weights that are loaded by themselves,
+  // such as an adapter beside its base, are left for copying. A folder that holds no model is an
+  // error.
+  bool for_model_folder = false;
+
   // Lifts `model_only`. With `notes_unread_files`, those that can be read are then read.
   bool all_files = false;
 

@@ -3,8 +3,24 @@
 #include "core/fail.h"
 #include "model/convert/casting.h"
 #include "model/convert/editing.h"
+#include "store/store.h"
 
 namespace tensorctl {
+namespace {
+
+// Only a model folder's config follows its weights.
+void note_config_in_place(const ModelOutput& output, const Context& context) {
+  if (output.write.model_folder || !output.write.force || (!output.folder && output.path == "-"))
+    return;
+  const std::string config = path_in(output.folder.value_or(folder_of(output.path)), "config.json");
+  if (input_kind(config) != PathKind::kFile) return;
+  note(context,
+       "{} is not edited, and loaders go by its dtype and quantization_config; correct it, or "
+       "write a new folder with `WriteOptions::model_folder`",
+       config);
+}
+
+}  // namespace
 
 void convert_model(const ModelSource& source, const ModelConversion& conversion, ModelOutput output,
                    const Context& context) {
@@ -39,6 +55,7 @@ void convert_model(const ModelSource& source, const ModelConversion& conversion,
   };
   const auto label = [&](ModelPart& part, const std::string& path) { editing.apply(part, path); };
   write_model(reader, output, {convert, [&] { casting.require_effect(); }, label});
+  if (conversion.cast.to || source.dequantize) note_config_in_place(output, context);
   editing.write_notes(context);
   casting.write_notes(context);
 }
