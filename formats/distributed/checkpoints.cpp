@@ -113,14 +113,16 @@ void take_dtensors(const std::string& folder, Entries& entries, const ReadOption
       families[name->before + "*" + name->after][name->rank] = entry.name;
     }
   }
-  for (const auto& [family, files] : families) {
+  for (const auto& members : families) {
+    const std::string& family = members.first;
+    const std::map<int64_t, std::string>& files = members.second;
     const bool is_state = is_training_state_file(files.begin()->second);
     if (is_state && !options.all_files) continue;
     // Rank 0 may hold all of a small tensor, but then the last holds an empty piece.
     const bool has_pieces = holds_pieces(folder + files.rbegin()->second) ||
                             holds_pieces(folder + files.begin()->second);
     if (!has_pieces && (!is_state || files.size() == 1)) continue;
-    Names names = take_files(entries, [&family = family](const std::string& name) {
+    Names names = take_files(entries, [&](const std::string& name) {
       const std::optional<RankName> parsed = parse_rank_name(name);
       return parsed && parsed->before + "*" + parsed->after == family;
     });
@@ -129,8 +131,8 @@ void take_dtensors(const std::string& folder, Entries& entries, const ReadOption
         found.push_back({.path = folder + name, .prefix = name.substr(0, name.rfind('.')) + "/"});
       continue;
     }
-    const auto join = [folder, names = std::move(names), files = files](const ReadOptions& read,
-                                                                        const Context& context) {
+    const auto join = [folder, names = std::move(names), files](const ReadOptions& read,
+                                                                const Context& context) {
       check_world_size(folder, files);
       return join_dtensors(folder, names, read, context);
     };
