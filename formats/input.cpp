@@ -63,7 +63,8 @@ class Input::State {
       if (!part) return {};
       for (Tensor& tensor : part->tensors) {
         add_prefix(file_.prefix, tensor);
-        if (options_.headers_only) tensor.payload.reset();
+        if (options_.headers_only && !(options_.keeps_payload && options_.keeps_payload(tensor)))
+          tensor.payload.reset();
       }
       return part;
     } catch (Error& error) {

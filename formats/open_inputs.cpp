@@ -91,6 +91,7 @@ Bundle merge(std::vector<Bundle> bundles) {
     }
     whole.borrowed_files.merge(bundle.borrowed_files);
     if (!bundle.bare_file.empty()) whole.bare_file = bundle.bare_file;
+    if (!whole.stored_header) whole.stored_header = bundle.stored_header;
     if (bundle.tree) whole.tree = trees++ == 0 ? bundle.tree : nullptr;
     bundle = {};
   }

@@ -18,7 +18,7 @@ tensorctl_compile(tensorctl)
 # ever enabled, and saying so lets the compiler vectorise comparisons.
 target_compile_options(tensorctl PRIVATE -ffp-contract=off)
 set_source_files_properties(${kernels} PROPERTIES
-  COMPILE_OPTIONS "-fno-trapping-math;$<$<NOT:$<CONFIG:Debug>>:-O3>")
+  COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;$<$<NOT:$<CONFIG:Debug>>:-O3>")
 
 # So that it can be linked into a shared library, such as a Python module, and be no slower for it.
 set_target_properties(tensorctl PROPERTIES POSITION_INDEPENDENT_CODE ON)

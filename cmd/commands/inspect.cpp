@@ -24,6 +24,7 @@ using Measured = std::vector<std::optional<Statistics>>;
 struct Row {
   const Tensor* tensor;
   const Statistics* statistics;  // may be null
+  QuantizedSummary quantized;
 };
 
 std::string piece_json(const RankPiece& piece) {
@@ -33,7 +34,8 @@ std::string piece_json(const RankPiece& piece) {
       .str();
 }
 
-std::string json_line(const Tensor& tensor, const std::optional<Statistics>& statistics) {
+std::string json_line(const Tensor& tensor, const std::optional<Statistics>& statistics,
+                      const QuantizedSummary& quantized) {
   const Origin& origin = tensor.origin();
   const std::optional<Shape> steps = strides(tensor.shape, tensor.layout);
   JsonObject object = identify(origin.file, tensor.name);
@@ -49,6 +51,15 @@ std::string json_line(const Tensor& tensor, const std::optional<Statistics>& sta
   if (origin.alias_of) object.text("alias_of", *origin.alias_of);
   if (!origin.unreadable.empty()) object.text("unreadable", origin.unreadable);
   if (origin.piece) object.json("shard", piece_json(*origin.piece));
+  if (quantized.role.kind == QuantizedRole::Kind::kCodes) {
+    const std::string& scheme = quantized.role.scheme;
+    object.json("quantization",
+                JsonObject()
+                    .text("scheme", scheme.empty() ? "unknown" : scheme)
+                    .json("shape", quantized.shape ? to_string(*quantized.shape) : "null")
+                    .str());
+  }
+  if (!quantized.codes.empty()) object.text("companion_of", quantized.codes);
   if (statistics) object.json("stats", stats_json(*statistics, tensor.dtype));
   return object.line();
 }
@@ -59,8 +70,12 @@ std::string stored_as(std::int64_t stored, std::int64_t bytes) {
                      100 * static_cast<double>(stored) / static_cast<double>(bytes));
 }
 
-std::string remark_on(const Tensor& tensor) {
+std::string remark_on(const Tensor& tensor, const QuantizedSummary& quantized) {
   const Origin& origin = tensor.origin();
+  if (quantized.role.kind == QuantizedRole::Kind::kCodes && tensor.dtype.block() == 1) {
+    return (quantized.role.scheme.empty() ? "quantized" : quantized.role.scheme) +
+           (quantized.shape ? " of " + to_string(*quantized.shape) : "");
+  }
   if (origin.stored_bytes) {
     return origin.codec + ": " + stored_as(*origin.stored_bytes, tensor.nbytes());
   }
@@ -74,13 +89,15 @@ std::string remark_on(const Tensor& tensor) {
 }
 
 // Each input's tensors in natural order, even where they came in several parts or shards.
-std::vector<Row> in_table_order(const ModelBatch& parts, const Measured& measured) {
+std::vector<Row> in_table_order(const ModelBatch& parts, const Measured& measured,
+                                const QuantizationSurvey& survey) {
   std::vector<Row> rows;
   std::ptrdiff_t input_start = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     for (const Tensor& tensor : parts[i].bundle.tensors) {
       const size_t at = rows.size();
-      rows.push_back({&tensor, at < measured.size() && measured[at] ? &*measured[at] : nullptr});
+      rows.push_back({&tensor, at < measured.size() && measured[at] ? &*measured[at] : nullptr,
+                      survey.summary_of(tensor)});
     }
     if (i + 1 < parts.size() && parts[i + 1].operand == parts[i].operand) continue;
     std::stable_sort(rows.begin() + input_start, rows.end(), [](const Row& a, const Row& b) {
@@ -98,7 +115,7 @@ void print_table(const std::vector<Row>& rows, bool show_files, bool show_stats,
   if (show_stats) stats.add_titles(titles);
   titles.emplace_back();
   Table table(titles);
-  for (const auto& [tensor, statistics] : rows) {
+  for (const auto& [tensor, statistics, quantized] : rows) {
     const std::string& tag = tensor->layout.tag();
     std::vector<std::string> cells = {tensor->name,
                                       tensor->dtype.name(),
@@ -109,7 +126,7 @@ void print_table(const std::vector<Row>& rows, bool show_files, bool show_stats,
     if (show_files) cells.insert(cells.begin(), tensor->origin().file);
     if (show_stats) stats.add_cells(statistics, cells);
     const Finding finding = statistics != nullptr ? finding_in(*statistics) : Finding{};
-    cells.push_back(show_stats ? finding.text : remark_on(*tensor));
+    cells.push_back(show_stats ? finding.text : remark_on(*tensor, quantized));
     table.add(cells, finding.tone);
   }
   if (show_stats) table.fit({"layout", "device", "size", "file", "zero", "dtype", "shape"});
@@ -121,10 +138,16 @@ void print_totals(const std::vector<Row>& rows, Console& console) {
   std::int64_t bytes = 0;
   std::int64_t stored = 0;
   std::int64_t shared = 0;
+  std::int64_t parameters = 0;
+  bool is_quantized = false;
   bool stored_is_known = true;
   StatsTotals findings;
-  for (const auto& [tensor, statistics] : rows) {
+  for (const auto& [tensor, statistics, quantized] : rows) {
     if (statistics != nullptr) findings.add(*statistics);
+    is_quantized = is_quantized || (quantized.shape && tensor->dtype.block() == 1);
+    if (quantized.role.kind != QuantizedRole::Kind::kCompanion)
+      parameters =
+          saturating_add(parameters, element_count(quantized.shape.value_or(tensor->shape)));
     elements = saturating_add(elements, element_count(tensor->shape));
     bytes = saturating_add(bytes, tensor->nbytes());
     const Origin& origin = tensor->origin();
@@ -133,7 +156,8 @@ void print_totals(const std::vector<Row>& rows, Console& console) {
     stored_is_known = stored_is_known && (origin.stored_bytes || origin.codec.empty());
   }
   console.print(fmt::format(
-      "{}, {}, {}{}{}{}\n", counted(std::ssize(rows), "tensor"), counted(elements, "element"),
+      "{}, {}, {}{}{}{}\n", counted(std::ssize(rows), "tensor"),
+      is_quantized ? counted(parameters, "parameter") : counted(elements, "element"),
       human_bytes(bytes), shared > 0 ? ", of which " + human_bytes(shared) + " is shared" : "",
       stored_is_known && stored != bytes ? ", stored as " + stored_as(stored, bytes) : "",
       findings.describe()));
@@ -171,10 +195,12 @@ void print_metadata(const ModelBatch& parts, bool show_files, bool json, Console
 }
 
 // A pipe's part is measured before the next is asked for, so nothing is spooled.
-void measure(const ModelPart& part, bool json, Measured& measured, Console& console) {
+void measure(const ModelPart& part, const QuantizationSurvey& survey, bool json, Measured& measured,
+             Console& console) {
   const std::vector<Tensor>& tensors = part.bundle.tensors;
   const auto report = [&](size_t i, const std::optional<Statistics>& result) {
-    json ? console.print(json_line(tensors[i], result)) : measured.push_back(result);
+    json ? console.print(json_line(tensors[i], result, survey.summary_of(tensors[i])))
+         : measured.push_back(result);
   };
   const auto give_up = [&](size_t i, const Error& error) {
     console.error(error);
@@ -186,17 +212,19 @@ void measure(const ModelPart& part, bool json, Measured& measured, Console& cons
 int run_inspect(const InspectArgs& args, const Operands& operands, Console& console) {
   const bool json = args.json;
   const bool stats = args.stats;
-  ModelReader inputs(source_of(args.input, operands),
-                     {.on_error = console.carrying_on(),
-                      .headers_only = !stats,
-                      .values = stats,
-                      .notes_codes = stats},
-                     console.context());
+  ModelReader inputs(
+      source_of(args.input, operands),
+      {.on_error = console.carrying_on(),
+       .headers_only = !stats,
+       .values = stats,
+       .surveys_quantization = !args.metadata && !args.input.dequantize && args.input.slice.empty(),
+       .notes_codes = stats},
+      console.context());
   ModelBatch parts;
   Measured measured;
   inputs.for_each_batch([&](ModelBatch& batch) {
     for (ModelPart& part : batch) {
-      if (stats) measure(part, json, measured, console);
+      if (stats) measure(part, inputs.survey(), json, measured, console);
       // So that a pipe's unread tensors are passed over, and not kept.
       for (Tensor& tensor : part.bundle.tensors) tensor.payload.reset();
       parts.push_back(std::move(part));
@@ -207,12 +235,13 @@ int run_inspect(const InspectArgs& args, const Operands& operands, Console& cons
   if (args.metadata) {
     print_metadata(parts, show_files, json, console);
   } else if (!json) {
-    const std::vector<Row> rows = in_table_order(parts, measured);
+    const std::vector<Row> rows = in_table_order(parts, measured, inputs.survey());
     print_table(rows, show_files, stats, console);
     print_totals(rows, console);
   } else if (!stats) {
     for (const ModelPart& part : parts) {
-      for (const Tensor& tensor : part.bundle.tensors) console.print(json_line(tensor, {}));
+      for (const Tensor& tensor : part.bundle.tensors)
+        console.print(json_line(tensor, {}, inputs.survey().summary_of(tensor)));
     }
   }
   return kDone;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "tensorctl/metadata.h"
+
 namespace tensorctl::cmd {
 namespace {
 
@@ -44,13 +46,22 @@ MetadataEntry split_entry(const std::string& text, std::string_view usage) {
   return {text.substr(0, separator), text.substr(separator + 1)};
 }
 
-MetadataEntry parse_entry(const std::string& text) {
-  return split_entry(text, "--set-metadata takes KEY=VALUE");
+// The key may end with a type, as in "llama.block_count:u32".
+void add_entry(ModelConversion& conversion, MetadataEntry entry) {
+  const size_t colon = entry.key.rfind(':');
+  const auto type = colon == entry.key.npos || colon == 0
+                        ? std::nullopt
+                        : parse_metadata_type(entry.key.substr(colon + 1));
+  if (type) {
+    entry.key.resize(colon);
+    conversion.metadata_types[entry.key] = *type;
+  }
+  conversion.metadata.push_back(std::move(entry));
 }
 
-MetadataEntry read_entry(const std::string& text) {
-  const MetadataEntry named = split_entry(text, "--set-metadata-file takes KEY=PATH");
-  return {named.key, read_text_file(named.value)};
+QuantizeRule parse_quantize(const std::string& text) {
+  const size_t separator = text.rfind('=');
+  return {separator == text.npos ? "*" : text.substr(0, separator), text.substr(separator + 1)};
 }
 
 template <typename Item>
@@ -71,7 +82,20 @@ OptionGroup cast_options(ModelCast& cast) {
        flag("--cast-all", "Also cast scalars and tensors of other kinds", cast.rules.cast_all)}};
 }
 
+OptionGroup quantize_options(ModelConversion& conversion) {
+  return {"Casting",
+          {{"--quantize", "SCHEME", "fp8, int8, q4_k ...; or GLOB=SCHEME (repeatable)",
+            appending(conversion.quantize, parse_quantize), true, quantize_schemes()}}};
+}
+
 OptionGroup label_options(ModelConversion& conversion) {
+  const auto set = [&conversion](const std::string& text) {
+    add_entry(conversion, split_entry(text, "--set-metadata takes KEY=VALUE"));
+  };
+  const auto set_from_file = [&conversion](const std::string& text) {
+    const MetadataEntry named = split_entry(text, "--set-metadata-file takes KEY=PATH");
+    add_entry(conversion, {named.key, read_text_file(named.value)});
+  };
   return {"Labels",
           {parsed_option("--device", "DEVICE", "Label the tensors with it: cpu, cuda:1 ...",
                          conversion.device, parse_device),
@@ -79,10 +103,9 @@ OptionGroup label_options(ModelConversion& conversion) {
             appending(conversion.renames, parse_rename), true},
            {"--strip-prefix", "TEXT", "Remove it from the start of names (repeatable)",
             appending(conversion.renames, parse_prefix), true},
-           {"--set-metadata", "KEY=VALUE", "Add or replace an entry (repeatable)",
-            appending(conversion.metadata, parse_entry), true},
+           {"--set-metadata", "KEY=VALUE", "Add or replace an entry (repeatable)", set, true},
            {"--set-metadata-file", "KEY=PATH", "The same, with a file's text (repeatable)",
-            appending(conversion.metadata, read_entry), true},
+            set_from_file, true},
            list_option("--drop-metadata", "GLOB", "Remove these entries (repeatable)",
                        conversion.drop_metadata)}};
 }

@@ -7,6 +7,7 @@
 namespace tensorctl::cmd {
 
 OptionGroup cast_options(ModelCast& cast);
+OptionGroup quantize_options(ModelConversion& conversion);
 OptionGroup label_options(ModelConversion& conversion);
 
 }  // namespace tensorctl::cmd

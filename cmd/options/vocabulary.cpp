@@ -18,6 +18,7 @@ constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_vi
     {"ModelCast::to", "--dtype"},
     {"ModelConversion::drop_metadata", "--drop-metadata"},
     {"ModelConversion::metadata", "--set-metadata"},
+    {"ModelConversion::quantize", "--quantize"},
     {"ModelConversion::renames", "'convert --rename'"},
     {"ModelOutput::folder", "--out-dir"},
     {"ModelOutput::path", "-o"},

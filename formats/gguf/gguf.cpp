@@ -8,6 +8,7 @@
 #include "core/tensor.h"
 #include "gguf/byte_order.h"
 #include "gguf/header.h"
+#include "gguf/writer.h"
 
 namespace tensorctl {
 namespace {
@@ -91,6 +92,8 @@ Bundle read(Reading& reading) {
 
   Bundle bundle{.metadata = std::move(header.metadata),
                 .metadata_types = std::move(header.metadata_types)};
+  header.stored.is_padded = !header.entries.empty() || !reading.source.at_end();
+  bundle.stored_header = std::make_shared<StoredHeader>(std::move(header.stored));
   bool end_is_known = true;
   for (const gguf::Entry& entry : header.entries) {
     const Tensor& tensor = bundle.tensors.emplace_back(
@@ -110,6 +113,9 @@ const Format kGgufFormat = {
     .summary = "llama.cpp's format for models",
     .recognise = recognise,
     .read = read,
+    .write = gguf::write_file,
+    .holds = [](const DType& dtype) { return dtype.row().ggml_id >= 0; },
+    .check = gguf::check_entry,
     .many_tensors = true,
     .keeps_metadata = true,
 };

@@ -16,28 +16,18 @@ namespace tensorctl::gguf {
 namespace {
 
 // In the order of their ids.
-enum class ValueType : uint32_t {
-  kUint8,
-  kInt8,
-  kUint16,
-  kInt16,
-  kUint32,
-  kInt32,
-  kFloat32,
-  kBool,
-  kString,
-  kArray,
-  kUint64,
-  kInt64,
-  kFloat64,
-};
-
 // Reads the header's fields, and keeps their sum within the limit on headers.
 struct Cursor {
   Source& source;
   Endian endian = Endian::kLittle;
 
-  std::string bytes(uint64_t count) { return read_in_header(source, 0, count, "the header"); }
+  std::string seen;  // since it was last cleared
+
+  std::string bytes(uint64_t count) {
+    std::string field = read_in_header(source, 0, count, "the header");
+    seen += field;
+    return field;
+  }
 
   template <typename T>
   T number() {
@@ -62,7 +52,7 @@ struct Cursor {
   std::string string() { return bytes(count()); }
 };
 
-Endian read_signature(Source& source) {
+void read_signature(Source& source, Header& header) {
   if (!kMagic.starts_with(source.peek(kMagic.size()))) {
     fail(ErrorKind::kBadInput,
          "this does not start with 'GGUF', as a GGUF file does; name its real format with "
@@ -78,7 +68,8 @@ Endian read_signature(Source& source) {
          "with a current llama.cpp",
          version);
   }
-  return big ? Endian::kBig : Endian::kLittle;
+  header.endian = big ? Endian::kBig : Endian::kLittle;
+  header.stored.version = version;
 }
 
 ValueType read_type(Cursor& cursor) {
@@ -121,18 +112,10 @@ std::string scalar_json(Cursor& cursor, ValueType type) {
   }
 }
 
-MetadataType::Kind metadata_kind(ValueType type) {
-  using enum MetadataType::Kind;
-  // In the order of ValueType.
-  constexpr std::array kKinds = {kUint8, kInt8,   kUint16, kInt16,  kUint32, kInt32,  kFloat32,
-                                 kBool,  kString, kOther,  kUint64, kInt64,  kFloat64};
-  return kKinds.at(static_cast<size_t>(type));
-}
-
 MetadataType append_json(Cursor& cursor, ValueType type, size_t depth, std::string& json) {
   if (type != ValueType::kArray) {
     json += scalar_json(cursor, type);
-    return {metadata_kind(type)};
+    return {kind_of_value(type)};
   }
   if (depth == kMaxNesting) {
     fail(ErrorKind::kLimit, "arrays are nested past the limit of {}; the header is damaged",
@@ -141,7 +124,7 @@ MetadataType append_json(Cursor& cursor, ValueType type, size_t depth, std::stri
   const ValueType item_type = read_type(cursor);
   const uint64_t count = cursor.count();
   json += '[';
-  MetadataType items{metadata_kind(item_type)};
+  MetadataType items{kind_of_value(item_type)};
   for (uint64_t i = 0; i < count; ++i) {
     if (i > 0) json += ',';
     const MetadataType item = append_json(cursor, item_type, depth + 1, json);
@@ -173,6 +156,7 @@ void read_metadata(Cursor& cursor, uint64_t count, const Context& context, Heade
            "the metadata key before byte {} is empty; the header is damaged, so fetch it again",
            cursor.source.position());
     }
+    cursor.seen.clear();
     const ValueType type = read_type(cursor);
     entry.is_json = type != ValueType::kString;
     MetadataType declared;
@@ -184,6 +168,11 @@ void read_metadata(Cursor& cursor, uint64_t count, const Context& context, Heade
     if (keys.insert(entry.key).second) {
       if (entry.key == "general.alignment") header.alignment = alignment_from(type, entry.value);
       header.metadata_types[entry.key] = declared;
+      const bool is_exact =
+          !entry.is_json || (declared.depth < 2 && entry.value.find(R"(\\x)") == entry.value.npos &&
+                             entry.value.find("nan") == entry.value.npos);
+      if (!is_exact && cursor.endian == Endian::kLittle)
+        header.stored.values[entry.key] = {entry.value, cursor.seen};
       header.metadata.push_back(std::move(entry));
     } else if (repeated.insert(entry.key).second) {
       note(context, "{}: the metadata key {} is repeated; its first value is kept",
@@ -210,8 +199,17 @@ Entry read_entry(Cursor& cursor) {
 
 }  // namespace
 
+MetadataType::Kind kind_of_value(ValueType type) {
+  using enum MetadataType::Kind;
+  // In the order of ValueType.
+  constexpr std::array kKinds = {kUint8, kInt8,   kUint16, kInt16,  kUint32, kInt32,  kFloat32,
+                                 kBool,  kString, kOther,  kUint64, kInt64,  kFloat64};
+  return kKinds.at(static_cast<size_t>(type));
+}
+
 Header read_header(Source& source, const Context& context) {
-  Header header{.endian = read_signature(source)};
+  Header header;
+  read_signature(source, header);
   Cursor cursor{source, header.endian};
   const auto tensor_count = cursor.number<uint64_t>();
   check_tensor_count(tensor_count);

@@ -3,7 +3,41 @@
 
 #include "format.h"
 
+namespace tensorctl {
+
+struct StoredHeader {
+  // A value with its type, for one that JSON cannot hold exactly, such as a list of odd bytes.
+  struct Value {
+    std::string json;
+    std::string bytes;
+  };
+
+  uint32_t version = 3;
+  bool is_padded = true;  // a file without tensors may end with its header
+  std::map<std::string, Value> values;
+};
+
+}  // namespace tensorctl
+
 namespace tensorctl::gguf {
+
+enum class ValueType : uint32_t {
+  kUint8,
+  kInt8,
+  kUint16,
+  kInt16,
+  kUint32,
+  kInt32,
+  kFloat32,
+  kBool,
+  kString,
+  kArray,
+  kUint64,
+  kInt64,
+  kFloat64,
+};
+
+MetadataType::Kind kind_of_value(ValueType type);
 
 inline constexpr std::string_view kMagic = "GGUF";
 
@@ -20,6 +54,7 @@ struct Header {
   std::vector<MetadataEntry> metadata;
   std::map<std::string, MetadataType> metadata_types;
   std::vector<Entry> entries;
+  StoredHeader stored;
 };
 
 // Leaves the source after the last entry, before any padding.

@@ -7,8 +7,7 @@
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/tensor.h"
-
-#include <unordered_map>
+#include "onnx/quantized.h"
 
 namespace tensorctl::onnx {
 namespace {
@@ -52,16 +51,6 @@ struct Owner {
   bool is_constant = false;
 };
 
-// Operators that take stored codes with their scales and zero points.
-bool is_quantized_operator(std::string_view type) {
-  for (const std::string_view mark :
-       {"Dequantize", "QLinear", "Integer", "NBits", "Bnb4", "FpQ4", "BlockQuantized",
-        "DynamicQuantizeMatMul", "DynamicQuantizeLSTM", "QGemm", "QAttention", "QEmbed", "QMoE"}) {
-    if (type.find(mark) != type.npos) return true;
-  }
-  return false;
-}
-
 class Collector {
  public:
   explicit Collector(Document& document) : document_(document), source_(document.source) {}
@@ -74,7 +63,7 @@ class Collector {
         for_each(training, number, [&](Range graph) { add_graph(graph, 0); });
       }
     });
-    for (Tensor& tensor : tensors_) label_quantized(tensor);
+    for (Tensor& tensor : tensors_) quantized_.label(tensor);
     return std::move(tensors_);
   }
 
@@ -144,23 +133,23 @@ class Collector {
   }
 
   void remember_inputs(Range node, const std::string& type) {
-    bool is_first = true;
+    constexpr size_t kBytesPerUse = 200;
+    QuantizedNode found{type};
     for_each(node, node_field::kInput, [&](Range input) {
-      name_bytes_ += input.size + type.size() + sizeof(QuantizedInput);
+      name_bytes_ += input.size + kBytesPerUse;
       check_header_size(name_bytes_);
-      quantized_.try_emplace(read_name(source_, input),
-                             QuantizedInput{type, std::exchange(is_first, false)});
+      found.inputs.push_back(read_name(source_, input));
     });
-  }
-
-  // Scales are floats, and zero points have at most one axis, but for blocks.
-  void label_quantized(Tensor& tensor) const {
-    const auto input = quantized_.find(tensor.name);
-    if (input == quantized_.end()) return;
-    const bool is_wide_float = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() > 8;
-    Origin& origin = tensor.own_origin();
-    origin.scheme = fmt::format("ONNX quantized constants ({})", input->second.type);
-    origin.is_companion = is_wide_float || (!input->second.is_first && tensor.shape.size() < 2);
+    for_each(node, node_field::kAttribute, [&](Range attribute) {
+      const std::string name = attribute_name(attribute);
+      if (name != "axis" && name != "block_size") return;
+      int64_t value = 0;
+      for (Fields fields(source_, attribute); const auto field = fields.next();) {
+        if (field->number == attribute_field::kInt) value = field->integer();
+      }
+      (name == "axis" ? found.axis : found.block_size) = value;
+    });
+    quantized_.add(found);
   }
 
   std::string attribute_name(Range attribute) {
@@ -254,14 +243,9 @@ class Collector {
     add(list(sparse, {sparse_field::kDims, WireType::varint, 64}, name + ".shape"));
   }
 
-  struct QuantizedInput {
-    std::string type;  // of the node
-    bool is_first = false;
-  };
-
   Document& document_;
   Source& source_;
-  std::unordered_map<std::string, QuantizedInput> quantized_;  // by name
+  QuantizedInputs quantized_;
   std::vector<Tensor> tensors_;
   uint64_t name_bytes_ = 0;
 };

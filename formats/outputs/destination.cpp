@@ -46,7 +46,7 @@ void Destination::show_plan(const std::vector<Tensor>& tensors) const {
       share_of(plan_model_folder(tensors, *model), model->share.value_or(Share{}));
   for (const CopiedFile& copy : plan.copies) {
     plan_line(output_, copy.from.empty()
-                           ? "write the index to " + path() + copy.name
+                           ? "write " + path() + copy.name
                            : fmt::format("copy {} to {}{}{}", copy.from, path(), copy.name,
                                          copy.content ? ", edited to fit the weights" : ""));
   }

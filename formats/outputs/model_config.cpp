@@ -5,8 +5,10 @@
 #include "core/fail.h"
 #include "core/json_edit.h"
 #include "core/strings.h"
+#include "outputs/quantization_config.h"
 #include "store/json_file.h"
 #include "store/store.h"
+#include "tensorctl/json.h"
 #include "tensorctl/quantization.h"
 
 namespace tensorctl {
@@ -40,6 +42,14 @@ std::string config_text(const std::string& path) {
   });
 }
 
+// As the last member.
+std::string with_quantization(const std::string& config, const std::string& settings) {
+  const size_t end = config.find_last_not_of(" \t\n", config.rfind('}') - 1) + 1;
+  const std::string added =
+      JsonObject(JsonObject::Style::kIndented).json("quantization_config", settings).line();
+  return config.substr(0, end) + (config[end - 1] == '{' ? "" : ",") + added.substr(1);
+}
+
 }  // namespace
 
 void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensors,
@@ -51,6 +61,14 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
                                    copy.name == prefix + "hf_quant_config.json");
   });
   const auto config = std::ranges::find(copies, prefix + "config.json", &CopiedFile::name);
+  const std::string quantization = options.quantized ? quantization_config_for(tensors) : "";
+  if (config == copies.end() && !quantization.empty()) {
+    note(context,
+         "the input has no config.json, so {}config.json has only the quantization_config; add the "
+         "model's own keys",
+         prefix);
+    return copies.push_back({prefix + "config.json", "", with_quantization("{}\n", quantization)});
+  }
   if (config == copies.end() || tensors.empty()) return;
   const std::optional<DType>& to = options.cast_to;
   const bool casts =
@@ -62,7 +80,7 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
     if (key == "transformers_weights") return "";
     if (key == "quantization_config" || key == "compression_config" ||
         (key == "quantization" && value[0] == '{')) {
-      return options.dequantized ? "" : std::string(value);
+      return options.dequantized || options.quantized ? "" : std::string(value);
     }
     const bool names_float = (key == "dtype" || key == "torch_dtype") && value[0] == '"' &&
                              value.find("float") != value.npos;
@@ -77,11 +95,12 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
   try {
     text = config_text(config->from);
   } catch (const Error&) {
-    if (casts || options.dequantized) throw;
+    if (casts || options.dequantized || options.quantized) throw;
     return;  // it is only to be copied, whatever it holds
   }
-  if (std::string edited = with_members_edited(text, edit); edited != text)
-    config->content = std::move(edited);
+  std::string edited = with_members_edited(text, edit);
+  if (!quantization.empty()) edited = with_quantization(edited, quantization);
+  if (edited != text) config->content = std::move(edited);
 }
 
 }  // namespace tensorctl

@@ -14,6 +14,11 @@ void write_merged(ModelReader& reader, const ModelOutput& output, const ModelTra
     for (ModelPart& part : batch) part.writer = &destination.writer();
     apply_transform(transform, batch);
     for (ModelPart& part : batch) {
+      // With these, llama.cpp would look for the other files of a split that is now one.
+      if (batch.size() > 1 && destination.writer().format() == "gguf") {
+        std::erase_if(part.bundle.metadata,
+                      [](const MetadataEntry& entry) { return entry.key.starts_with("split."); });
+      }
       if (transform.label) transform.label(part, output.path);
       note_losses(part, output.path, reader.context());
       destination.add(std::move(part.bundle));

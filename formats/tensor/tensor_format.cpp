@@ -8,6 +8,7 @@
 #include "pipeline/executor.h"
 #include "tensor/codec.h"
 #include "tensor/entry.h"
+#include "tensorctl/metadata.h"
 
 namespace tensorctl {
 namespace {
@@ -86,6 +87,14 @@ Bundle read_full_form(Json header, size_t line_bytes, Reading& reading) {
   }
   Bundle bundle;
   if (const auto metadata = header.find("metadata")) bundle.metadata = read_metadata(*metadata);
+  if (const auto types = header.member("metadata_types");
+      types && types->type() == JsonType::kObject) {
+    types->for_each_member("", [&](std::string_view key, Json name) {
+      const auto type =
+          name.type() == JsonType::kString ? parse_metadata_type(name.string("")) : std::nullopt;
+      if (type) bundle.metadata_types.emplace(key, *type);
+    });
+  }
   bundle.declares_empty_metadata = header.find(kEmptyMetadataKey).has_value();
   const Json entries = header.get("tensors");
   check_tensor_count(entries.size());
@@ -120,6 +129,13 @@ std::string header_line(const Bundle& bundle, const std::vector<Codec>& codecs,
       .json("metadata", metadata_json(bundle.metadata, false));
   if (bundle.declares_empty_metadata && bundle.metadata.empty())
     header.boolean(kEmptyMetadataKey, true);
+  JsonObject types;
+  for (const MetadataEntry& entry : bundle.metadata) {
+    const auto declared = bundle.metadata_types.find(entry.key);
+    if (entry.is_json && declared != bundle.metadata_types.end())
+      types.text(entry.key, to_string(declared->second));
+  }
+  if (types.str() != "{}") header.json("metadata_types", types.str());
   const auto entry_json = [&](const Tensor& tensor) {
     JsonObject entry = entry_members(tensor);
     if (tensor.dtype.block() > 1) entry.number("block", tensor.dtype.block());

@@ -18,12 +18,12 @@ struct Completions : Sandbox {
         {"convert x --dtype bfl", "bfloat16"},
         {"repack --to channels-l", "channels-last"},
         {"convert --format safe", "safetensors"},
+        {"convert --format gg", "gguf"},
         {"plot --reduce abs", "absmax"},
         {"completions f", "fish"},
         {"inspect wei", "weights.npy"},
         {"convert -o wei", "weights.npy"}};
     for (const auto& [line, word] : cases) check_contains(offers(line), {word});
-    CHECK(offers("convert --format gg").find("gguf") == std::string::npos);
     CHECK(offers("inspect --overf").find("--overflow") == std::string::npos);
   }
 };

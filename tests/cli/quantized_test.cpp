@@ -1,4 +1,6 @@
 // Quantized models: decoded or refused by name, and never cast as if codes were values.
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "builders/onnx.h"
@@ -63,7 +65,8 @@ TEST_CASE_FIXTURE(Quantized, "a float8 scale is found under each of its names") 
   undecoded({"two scales"});
 }
 
-TEST_CASE_FIXTURE(Quantized, "every other scheme is refused by name, and a cast leaves it") {
+TEST_CASE_FIXTURE(Quantized,
+                  "a cast leaves every scheme, and one that is not decoded is refused by name") {
   const auto ints = [](const std::string& name, const Shape& shape = {2, 8}) {
     return blank(name, "I32", shape);
   };
@@ -71,7 +74,8 @@ TEST_CASE_FIXTURE(Quantized, "every other scheme is refused by name, and a cast 
   const auto scales = [](const std::string& name) { return blank(name, "F32", {2, 8}); };
   const Stored int8 = blank("q.weight", "I8", {2, 8});
   const Stored float8_scales = blank("q.weight_scale", "F8_E4M3", {2, 1});
-  const std::vector<std::pair<std::string, std::vector<Stored>>> schemes = {
+  using Schemes = std::vector<std::pair<std::string, std::vector<Stored>>>;
+  const Schemes decoded = {
       {"GPTQ", {ints("q.qweight"), ints("q.qzeros"), scales("q.scales")}},
       {"AWQ", {ints("q.qweight", {8, 1}), ints("q.qzeros"), scales("q.scales")}},
       {"W8A8", {int8, scales("q.weight_scale")}},
@@ -86,7 +90,8 @@ TEST_CASE_FIXTURE(Quantized, "every other scheme is refused by name, and a cast 
       {"MXFP4", {bytes("q.weight_packed"), bytes("q.weight_scale")}},
       {"MXFP4", {bytes("q.down_blocks"), bytes("q.down_scales")}},
       {"MLX", {blank("q.weight", "U32", {2, 8}), scales("q.scales"), scales("q.biases")}},
-      {"ONNX", {bytes("W_quantized"), scales("W_scale"), bytes("W_zero_point")}},
+      {"ONNX", {bytes("W_quantized"), scales("W_scale"), bytes("W_zero_point")}}};
+  const Schemes refused = {
       {"W4A16_AWQ", {bytes("q.weight"), scales("q.weight_scale"), scales("q.pre_quant_scale")}},
       {"torchao", {blank("q._weight_qdata", "I8", {2, 8}), scales("q._weight_scale")}},
       {"quanto", {bytes("q.weight._data._data"), scales("q.weight._scale")}},
@@ -96,12 +101,18 @@ TEST_CASE_FIXTURE(Quantized, "every other scheme is refused by name, and a cast 
       {"aqlm", {blank("q.codes", "I16", {2, 8}), scales("q.codebooks"), scales("q.scales")}},
       {"Marlin", {ints("q.B"), scales("q.s")}},
       {"scheme is unknown", {int8, scales("q.novel_scales")}}};
-  for (const auto& [scheme, layer] : schemes) {
-    model(layer);
-    notes(
-        "tensorctl convert m --dtype f16 | tensorctl diff - m --json | jq -se 'all(.dtype_a == "
-        ".dtype_b)'",
-        {"not cast"});
+  for (const Schemes& schemes : {decoded, refused}) {
+    for (const auto& [scheme, layer] : schemes) {
+      model(layer);
+      notes(
+          "tensorctl convert m --dtype f16 | tensorctl diff - m --json | jq -se 'all(.dtype_a == "
+          ".dtype_b)'",
+          {"not cast"});
+      check_contains(output("tensorctl inspect m --json | jq .quantization.scheme"),
+                     {scheme.substr(scheme.rfind(' ') + 1)});
+    }
+  }
+  for (const auto& [scheme, layer] : refused) {
     std::vector<Stored> mixed = layer;
     mixed.insert(mixed.begin(), {codes, factor("l.weight_scale")});
     model(mixed);
@@ -192,13 +203,41 @@ TEST_CASE_FIXTURE(Quantized, "reports say when they see codes, and take --dequan
   CHECK(output("tensorctl inspect m --stats --dequantize --json | jq .stats.max") == "0.4375\n");
 }
 
+TEST_CASE_FIXTURE(Quantized, "quantizing refuses what it would get wrong") {
+  const auto weight = [](const std::string& name, float last, int columns = 32) {
+    return Stored{name, "F32", fmt::format("[2,{}]", columns),
+                  repeated(f32({1}), 2 * columns - 1) + f32({last})};
+  };
+  for (const std::string scheme : {"fp8", "fp8-block", "int8", "q8_0", "q4_1"}) {
+    for (const float value : {NAN, INFINITY}) {
+      model({weight("l.weight", value)});
+      refuses("tensorctl convert m -o q.tensor --quantize " + scheme,
+              {"'l.weight'", "NaN", "--keep"});
+    }
+  }
+  model({weight("l.weight", 1e9)});
+  refuses("tensorctl convert m -o q.gguf --quantize q8_0", {"'l.weight'", "float16"});
+  refuses("tensorctl convert m -o q.gguf --quantize q4_k", {"'l.weight'", "whole blocks"});
+  refuses("tensorctl convert m -o q.gguf --quantize q3_k", {"'q3_k'", "q4_k"});
+  model({codes, factor("l.weight_scale")});
+  refuses("tensorctl convert m -o q/ --quantize int8", {"'l.weight'", "--dequantize"});
+
+  model({weight("l.weight", 2), weight("embed_tokens.weight", 2), weight("k.weight", 2), norm});
+  CHECK(listed("tensorctl convert m --quantize int8 --keep 'k.*' --dtype bf16") ==
+        "l.weight:int8 l.weight_scale:float32 embed_tokens.weight:bfloat16 k.weight:float32 "
+        "norm.scale:bfloat16 ");
+  notes("tensorctl convert m --quantize int8 -o q/", {"not quantized: 2 tensors"});
+  CHECK(output("jq -c .quantization_config.ignore q/config.json") ==
+        "[\"embed_tokens\",\"lm_head\"]\n");
+}
+
 TEST_CASE_FIXTURE(Quantized, "an ONNX node declares its codes, whatever their names") {
   using onnx::field;
   write("q.onnx",
         onnx::model_of(field(5, onnx::vector_of(3, 2, "w") + field(9, u8({1, 2}))) +
                        field(5, onnx::vector_of(1, 1, "s") + field(9, f32({0.1F}))) +
                        field(1, field(1, "w") + field(1, "s") + field(4, "DequantizeLinear"))));
-  refuses("tensorctl convert q.onnx --dequantize", {"'w'", "DequantizeLinear"});
+  CHECK(output("tensorctl convert -q q.onnx --dequantize --format raw") == f32({0.1F, 0.2F}));
   CHECK(listed("tensorctl convert q.onnx --dtype f16") == "w:int8 s:float32 ");
 }
 

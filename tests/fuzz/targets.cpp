@@ -8,6 +8,7 @@
 
 #include <array>
 #include <filesystem>
+#include <sstream>
 
 namespace tensorctl::fuzz {
 namespace {
@@ -81,6 +82,56 @@ bool run_quantized(const std::string& input) {
   for (Tensor& tensor : model.tensors) tensor.own_origin().file = scratch_path("config.json");
   scratch_file("config.json", input);
   return decodes(model, {}) || by_marker || by_metadata;
+}
+
+// Lines of "NAME DTYPE SHAPE [TEXT]" are a layer's tensors, and a last line is its model's config.
+bool run_layers(const std::string& input) {
+  Bundle model;
+  std::istringstream lines(input);
+  std::string line;
+  return accepts([&] {
+    while (std::getline(lines, line) && !line.starts_with('{')) {
+      std::string name;
+      std::string dtype;
+      std::string shape;
+      std::string text;
+      std::istringstream(line) >> name >> dtype >> shape >> text;
+      Tensor tensor{.dtype = parse_dtype(dtype), .shape = parse_shape(shape)};
+      tensor.layout = Layout::row_major(tensor.shape.size());
+      if (tensor.nbytes() > 1 << 16) return;
+      // Text is padded as JSON may be, and numbers with zeros.
+      text.resize(tensor.nbytes(), text.starts_with('{') ? ' ' : '\0');
+      model.tensors.push_back(tensor_of(dtype, tensor.shape, text, name));
+      model.tensors.back().own_origin().file = scratch_path("config.json");
+    }
+    scratch_file("config.json", line);
+    QuantizationSurvey survey;
+    survey.collect(model, true);
+    for (const Tensor& tensor : model.tensors) survey.summary_of(tensor);
+    Dequantizer dequantizer;
+    dequantizer.collect(model);
+    dequantizer.apply(std::array{&model});
+    for (const Tensor& tensor : model.tensors) data_of(tensor, 1);
+  });
+}
+
+Seeds layers_seeds() {
+  return {
+      "qweight i32 3,32\nqzeros i32 2,3\nscales f16 2,32\ng_idx i32 32 \1\n"
+      R"({"quantization_config":{"quant_method":"gptq","bits":3,"group_size":16}})",
+      "qweight i32 4,1\nqzeros i32 2,1\nscales f16 2,8\n{}",
+      "weight_packed i32 2,2\nweight_scale f16 2,1\nweight_shape u8 2 \2\17\nweight_zero_point i32 "
+      "1,1\n"
+      R"({"quantization_config":{"config_groups":{"g":{"weights":{"num_bits":4}}}}})",
+      "weight u32 2,3\nscales f16 2,2\nbiases f16 2,2\n"
+      R"({"quantization":{"bits":3,"group_size":16}})",
+      "w u8 8,1\nw.absmax u8 2\nw.quant_map f32 16\nw.nested_absmax f32 1\nw.nested_quant_map f32 "
+      "256\n"
+      R"(w.quant_state.bitsandbytes__nf4 u8 99 {"shape":[3,5],"blocksize":8,"nested_blocksize":4,"nested_offset":1})"
+      "\n{}",
+      "weight i8 2,3\nSCB f32 2\n{}",
+      "weight u8 2,8\nweight_scale e4m3fn 2,1\nweight_scale_2 f32 1\n{}",
+      "w_blocks u8 2,3,1,16\nw_scales u8 2,3,1\n{}"};
 }
 
 bool run_zip(const std::string& input) {
@@ -259,6 +310,7 @@ const std::vector<Target>& all_targets() {
              R"({"format":"float8_e4m3fn","convrot":false,"layers":{"m":{"format":"nvfp4"}}})",
              R"({"w":{"saved_offsets":[0,2]}})"};
        }},
+      {"layers", run_layers, layers_seeds},
       {"zip", run_zip, zip_seeds},
       {"pickle", run_pickle, pickle_seeds},
       {"ranks", run_ranks, ranks_seeds},

@@ -3,25 +3,12 @@ import os
 import subprocess
 from pathlib import Path
 
+import gguf
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TENSORCTL_BIN_DIR", ROOT / "build" / "bin"))
-DECODED_GGML_TYPES = [
-    "Q4_0",
-    "Q4_1",
-    "Q5_0",
-    "Q5_1",
-    "Q8_0",
-    "Q2_K",
-    "Q3_K",
-    "Q4_K",
-    "Q5_K",
-    "Q6_K",
-    "IQ4_NL",
-    "IQ4_XS",
-    "MXFP4",
-]
+DECODED_GGML_TYPES = [kind.name for kind in gguf.quants._type_traits if kind.name != "BF16"]
 
 
 class Shell:

@@ -60,13 +60,6 @@ def test_a_slice_may_cut_through_blocks(sh, index):
     )
 
 
-def test_other_block_types_are_refused_by_name(sh):
-    random_blocks("IQ2_XXS", 2, 1)
-    for command in ["convert --dequantize -o a.npy", "inspect --stats", "nonzero"]:
-        assert "iq2_xxs" in sh.refusal(f"tensorctl {command} q.gguf")
-    assert not Path("a.npy").exists()
-
-
 def test_torch_quantized_tensors(sh):
     torch.manual_seed(1)
     x = torch.randn(6, 5, 8) * 3

@@ -14,33 +14,17 @@ import torch
 FOLDER = os.environ.get("TENSORCTL_SAMPLES")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="TENSORCTL_SAMPLES is not set")
 
-DECODED = [
-    "fp8-block-experts",
-    "fp8-block-structure",
-    "fp8-block-modelopt",
-    "mxfp8",
-    "comfy-scaled-fp8",
-    "comfy-quant",
-]
-REFUSED = {
-    "quantized/fp8-dot-scale": "scaled float4",
-    "quantized/int8-w8a8": "W8A8",
-    "quantized/w4a16*": "pack-quantized",
-    "quantized/gptq-*": "GPTQ",
-    "quantized/awq-*": "AWQ",
-    "quantized/bnb-*": "bitsandbytes",
-    "quantized/nvfp4-*": "NVFP4",
-    "quantized/mxfp4-*": "MXFP4",
-    "quantized/mlx-*": "MLX",
-    "quantized/onnx-*": "ONNX",
-    "checkpoints/dtensor-*": "DTensor",
-    "checkpoints/zero*": "ZeRO",
-}
+REFUSED = {"checkpoints/dtensor-*": "DTensor", "checkpoints/zero*": "ZeRO"}
 
 
-@pytest.mark.parametrize("case", DECODED)
+def cases_in(folder):
+    lines = Path(FOLDER, folder, "cases.jsonl").read_text().splitlines() if FOLDER else []
+    return [json.loads(line) for line in lines]
+
+
+@pytest.mark.parametrize("case", cases_in("quantized"), ids=lambda case: case["case"])
 def test_decoded(sh, case):
-    path = Path(FOLDER, "quantized", case)
+    path = Path(FOLDER, "quantized", case["case"])
     sh(f"tensorctl convert '{path}' --dequantize --dtype f32 -o out.safetensors")
     actual = safetensors.torch.load_file("out.safetensors")
     expected = safetensors.torch.load_file(f"{path}.expected.safetensors")
@@ -53,8 +37,7 @@ def test_refused_by_name(sh, pattern, output):
     cases = [path for path in Path(FOLDER).glob(pattern) if path.is_dir()]
     assert cases
     for case in cases:
-        flag = "--dequantize" if pattern.startswith("quantized") else ""
-        message = sh.refusal(f"tensorctl convert '{case}' {flag} -o {output}")
+        message = sh.refusal(f"tensorctl convert '{case}' -o {output}")
         assert REFUSED[pattern] in message.replace(str(case), "")
         assert not Path(output).exists()
 

@@ -157,7 +157,8 @@ TEST_CASE("scalars, empty tensors, the highest rank and tensors of many blocks")
   for_each_format([](const Format& format, Trial& trial) {
     for (const Shape& shape : {Shape{}, Shape{0}, Shape{2, 0, 3}, Shape(26, 1), Shape{701, 1003}}) {
       const Bundle bundle{{random_tensor(parse_dtype("f32"), shape)}};
-      if (shape.size() > 2 && format.name.ends_with("sv")) {
+      if ((shape.size() > 2 && format.name.ends_with("sv")) ||
+          (shape.size() > 4 && format.name == "gguf")) {
         check_contains(error_of([&] { trial.write(bundle); }), {"'t'", "axes"});
       } else {
         trial.check_round_trip(bundle);
@@ -197,11 +198,12 @@ TEST_CASE("the bytes do not depend on the number of threads") {
 TEST_CASE("a file cut at any length is an error that names it") {
   for_each_format([](const Format& format, Trial& trial) {
     Bundle bundle{{random_tensor(parse_dtype("f32"), {2, 3})}};
-    if (format.many_tensors) bundle.tensors.push_back(random_tensor(parse_dtype("u8"), {5}, "u"));
+    if (format.many_tensors) bundle.tensors.push_back(random_tensor(parse_dtype("i8"), {5}, "u"));
     // A table that is cut short is a shorter table.
     if (format.name.ends_with("sv")) return;
     std::string whole = trial.write(bundle);
-    if (format.is_text) whole.pop_back();  // the newline
+    if (format.is_text) whole.pop_back();                        // the newline
+    if (format.name == "gguf") whole.resize(whole.size() - 27);  // the last padding is optional
     trial.check_every_cut(whole);
   });
 }

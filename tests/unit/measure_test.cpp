@@ -63,20 +63,5 @@ TEST_CASE("a q4_0 block, worked by hand") {
   CHECK(data_of(dequantize(tensor_of("q4_0", {32}, block))) == f32(expected));
 }
 
-TEST_CASE("ggml blocks decode alike on every target") {
-  int decodable = 0;
-  for (const DTypeSummary& summary : list_dtypes()) {
-    const DType& dtype = summary.dtype;
-    if (decoder_for(dtype) == nullptr) continue;
-    ++decodable;
-    const Tensor tensor =
-        tensor_of(dtype.name(), {200, dtype.block()}, Random(2).bytes(25 * dtype.bits()));
-    std::set<std::string> results;
-    on_every_target([&] { results.insert(data_of(with_values(tensor))); });
-    CHECK(results.size() == 1);
-  }
-  CHECK(decodable == 13);
-}
-
 }  // namespace
 }  // namespace tensorctl::test

@@ -29,6 +29,10 @@ struct ModelConversion {
   std::vector<NamedRule> renames;          // run in order, after selection and the cast
   std::vector<MetadataEntry> metadata;     // to add or replace; of two for one key, the later wins
   std::vector<std::string> drop_metadata;  // patterns of the input's keys
+  // By key, for `metadata`. Without one, a key keeps the type that the input declares for it.
+  std::map<std::string, MetadataType> metadata_types;
+  // The first that matches wins. What the cast keeps is not quantized, and the rest is then cast.
+  std::vector<QuantizeRule> quantize;
 };
 
 // A model folder gets the other files of the source's folders, such as config.json.

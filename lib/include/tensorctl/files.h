@@ -62,6 +62,9 @@ struct ReadOptions {
   // Lifts `model_only`. With `notes_unread_files`, those that can be read are then read.
   bool all_files = false;
 
+  // With `headers_only`, the tensors that this accepts have payloads all the same. May be empty.
+  std::function<bool(const Tensor& tensor)> keeps_payload;
+
   // Needed for WriteOptions::keeps_nesting.
   bool keeps_tree = false;
 
@@ -162,6 +165,7 @@ struct ModelFolderOptions {
   // What was done to the tensors, for config.json to follow.
   std::optional<DType> cast_to;
   bool dequantized = false;
+  bool quantized = false;
   // Also copies the files that only training needs, such as trainer_state.json.
   bool all_files = false;
 };

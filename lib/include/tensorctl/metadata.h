@@ -26,4 +26,13 @@ std::optional<bool> metadata_bool(const Bundle& bundle, std::string_view key);
 // Replaces the key's entry where it stands, or adds one at the end. Any declared type is dropped.
 void set_metadata(Bundle& bundle, MetadataEntry entry);
 
+// The same, where the value is text as a user types it: "12", "true", "[1,2]". Throws unless it is
+// of that type, and within its range.
+void set_metadata(Bundle& bundle, const std::string& key, const std::string& text,
+                  MetadataType type);
+
+// "u32", "f32", "bool", "str" and so on, or a list such as "[str]". Nothing for any other text.
+std::optional<MetadataType> parse_metadata_type(std::string_view text);
+std::string to_string(MetadataType type);
+
 }  // namespace tensorctl

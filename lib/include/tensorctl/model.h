@@ -51,8 +51,9 @@ class ModelReader {
     bool values = false;              // a slice may cut through ggml blocks, which it then decodes
     bool audits = false;              // leave nothing unverified or unsaid
     bool finds_quantization = false;  // for quantization()
-    bool notes_codes = false;         // the caller would show codes as if they were values
-    bool notes_layout = false;        // the caller keeps layouts, which a slice would lose
+    bool surveys_quantization = false;  // for survey()
+    bool notes_codes = false;           // the caller would show codes as if they were values
+    bool notes_layout = false;          // the caller keeps layouts, which a slice would lose
   };
 
   // Finds the files, and opens none yet.
@@ -80,6 +81,7 @@ class ModelReader {
   std::size_t failures() const;
   // Among all the tensors seen, selected or not.
   const Quantization& quantization() const;
+  const QuantizationSurvey& survey() const;
 
  private:
   class State;

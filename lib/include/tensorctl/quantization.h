@@ -55,6 +55,9 @@ class Dequantizer {
   // Call it for every shard, and before any selection.
   void collect(const Bundle& shard);
 
+  // The name that the tensor has in the unquantized model; for a companion, that of its weight.
+  std::string values_name(const Tensor& tensor) const;
+
   // Replaces the quantized tensors with their values as float32, removes their companions, and
   // slices what is left. Throws, naming the scheme, for a tensor that it cannot decode.
   void apply(std::span<Bundle* const> shards, const Slice& slice = {});
@@ -69,5 +72,38 @@ class Dequantizer {
   class State;
   std::unique_ptr<State> state_;
 };
+
+// What headers and the smallest companions say of a tensor.
+struct QuantizedSummary {
+  QuantizedRole role;          // ggml's blocks count as codes here
+  std::optional<Shape> shape;  // of the values of codes; absent if it cannot be worked out
+  std::string codes;           // for a companion, the name of its codes, if it has any
+};
+
+// For listing a quantized model. It keeps no payload but those for which is_layer_description().
+class QuantizationSurvey {
+ public:
+  QuantizationSurvey();
+
+  // Call it for every shard, and before any selection. Without `may_read`, no payload is kept.
+  void collect(const Bundle& shard, bool may_read);
+  QuantizedSummary summary_of(const Tensor& tensor) const;
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+// Whether it is a few bytes that give a layer's shape or format.
+bool is_layer_description(const Tensor& tensor);
+
+// A scheme for the tensors whose names match: "fp8", "fp8-block", "int8" or a ggml type.
+struct QuantizeRule {
+  std::string pattern = "*";
+  std::string scheme;
+};
+
+// The schemes that can be written.
+std::vector<std::string> quantize_schemes();
 
 }  // namespace tensorctl

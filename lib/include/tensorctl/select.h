@@ -45,7 +45,10 @@ class Selection {
   // Removes the tensors that are not selected.
   void filter(std::vector<Tensor>& tensors);
   // The same, and returns their names.
-  std::vector<std::string> take_out(std::vector<Tensor>& tensors);
+  // A tensor is also known by any `other_name`.
+  std::vector<std::string> take_out(
+      std::vector<Tensor>& tensors,
+      const std::function<std::string(const Tensor&)>& other_name = {});
 
   // Throws if an include pattern has matched nothing so far, and shows near names.
   void require_matches() const;

@@ -192,6 +192,16 @@ struct RankPiece {
   std::string obstacle;  // why it cannot be joined with the others; empty if it can
 };
 
+// How a node of an ONNX graph reads stored codes.
+struct DeclaredScaling {
+  // Names within the file. The scale's is empty if the node does not take it.
+  std::string codes;
+  std::string scale;
+  std::string zero_point;  // may be empty
+  std::int64_t axis = 1;   // that a vector of scales lies along; may be negative
+  std::int64_t block = 0;  // elements of that axis that share a scale; 0 for a vector
+};
+
 // What a reader knows about where a tensor came from.
 struct Origin {
   std::string file;
@@ -212,6 +222,7 @@ struct Origin {
   // In a torch.distributed.checkpoint, the start of its name that is the way to its state dict:
   // "model.". Empty for a tensor of the top level, and absent in other formats.
   std::optional<std::string> state_dict;
+  std::shared_ptr<const DeclaredScaling> scaling;  // for codes; may be null
 };
 
 class Payload;
@@ -267,6 +278,7 @@ struct MetadataType {
 };
 
 struct CheckpointTree;
+struct StoredHeader;
 
 // What a file holds: ordered, uniquely named tensors and ordered metadata.
 struct Bundle {
@@ -285,6 +297,8 @@ struct Bundle {
   std::map<std::string, MetadataType> metadata_types;
   // The structure of its one torch file, if that was read with ReadOptions::keeps_tree.
   std::shared_ptr<const CheckpointTree> tree;
+  // What else it takes to write its first GGUF file again byte for byte. May be null.
+  std::shared_ptr<const StoredHeader> stored_header;
 };
 
 // A tensor that owns a copy of `bytes`, which lie in `layout` (row-major if absent).

@@ -45,8 +45,8 @@ Tensor repack(const Tensor& tensor, const RepackOptions& options);
 // The same values, row-major and unpadded.
 Tensor logical(const Tensor& tensor);
 
-// The tensor, or a slice of it, as scans read it: ggml's common block types (docs/dtypes.md lists
-// them) become float32, and can then be sliced anywhere. Any other dtype stays.
+// The tensor, or a slice of it, as scans read it: ggml's block types become float32, and can then
+// be sliced anywhere. Any other dtype stays.
 Tensor with_values(const Tensor& tensor, const Slice& slice = {});
 
 // The payload as the row-major array of its physical shape. No byte moves.

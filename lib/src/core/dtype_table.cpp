@@ -159,8 +159,7 @@ void require_values(const DType& dtype, std::string_view job) {
   if (dtype.kind() == DTypeKind::kBlockQuantized) {
     fail(ErrorKind::kUnsupported,
          "{} needs values, but the dtype {} is block-quantized; `ModelSource::dequantize` decodes "
-         "only q4_0, q4_1, q5_0, q5_1, q8_0, q2_k to q6_k, iq4_nl, iq4_xs and mxfp4, and "
-         "`ModelSource::exclude` leaves a tensor out",
+         "it, `ModelConversion::quantize` makes it, and `ModelSource::exclude` leaves a tensor out",
          job, dtype.name());
   }
   fail(ErrorKind::kUnsupported,

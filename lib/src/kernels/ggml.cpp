@@ -5,9 +5,8 @@
 // Plain loops, which the compiler vectorises for each Highway target.
 #include "kernels/ggml.h"
 
+#include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
 #include "kernels/dispatch.h"
 
@@ -16,12 +15,12 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/ggml_blocks.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace tensorctl::HWY_NAMESPACE {
 namespace {
 
-using Block = const uint8_t* HWY_RESTRICT;
-using Floats = float* HWY_RESTRICT;
 using Levels = std::array<float, 16>;
 
 constexpr Levels kNonLinear = {-127, -104, -83, -65, -49, -35, -22, -10,
@@ -29,27 +28,19 @@ constexpr Levels kNonLinear = {-127, -104, -83, -65, -49, -35, -22, -10,
 // Twice the values of float4_e2m1fn, except that ggml has no -0.
 constexpr Levels kDoubledFloat4 = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
-HWY_INLINE float half_at(Block at) {
-  const uint32_t code = load<uint16_t>(at);
-  const uint32_t magnitude = (code & 0x7fff) << 13;
-  const uint32_t bits = (code & 0x7c00) == 0x7c00 ? magnitude | 0x7f800000
-                        : (code & 0x7c00) == 0
-                            ? std::bit_cast<uint32_t>(static_cast<float>(code & 0x3ff) * 0x1p-24F)
-                            : magnitude + ((127 - 15) << 23);
-  return std::bit_cast<float>(bits | (code & 0x8000) << 16);
-}
-
-HWY_INLINE int bits_at(int word, int shift, int count) {
-  return word >> shift & ((1 << count) - 1);
-}
-
-HWY_INLINE float times(float step, int integer) { return step * static_cast<float>(integer); }
-
 // 32 elements in 16 bytes: byte j holds element j below element j + 16.
 template <class Value>
 HWY_INLINE void for_nibbles(Block nibbles, Floats out, const Value& value) {
-  for (int j = 0; j < 16; ++j) out[j] = value(nibbles[j] & 15, j);
-  for (int j = 0; j < 16; ++j) out[j + 16] = value(nibbles[j] >> 4, j + 16);
+  // Widened first, for the compiler would take no more lanes than 16 bytes have.
+  std::array<int32_t, 32> codes;
+  const hn::CappedTag<int32_t, 16> d;
+  for (size_t j = 0; j < 16; j += hn::Lanes(d)) {
+    const auto bytes = hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, decltype(d)>(), nibbles + j));
+    hn::StoreU(hn::And(bytes, hn::Set(d, 15)), d, &codes[j]);
+    hn::StoreU(hn::ShiftRight<4>(bytes), d, &codes[j + 16]);
+  }
+#pragma GCC unroll 1
+  for (int j = 0; j < 32; ++j) out[j] = value(codes[j], j);
 }
 
 HWY_INLINE int with_fifth_bit(int nibble, uint32_t fifth_bits, int element) {
@@ -175,23 +166,83 @@ void mxfp4(Block block, Floats out) {
   decode_levels(std::bit_cast<float>(step), kDoubledFloat4, block + 1, out);
 }
 
-template <void (*kDecode)(Block, Floats), int64_t kBytes, size_t kElements>
-void decode_blocks(const uint8_t* blocks, uint8_t* out, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::array<float, kElements> values;
-    kDecode(blocks + i * kBytes, values.data());
-    // CPUs differ in the NaN that arithmetic gives.
-    for (const float value : values) {
-      store(out, std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value);
-      out += sizeof value;
+// four unsigned float8 steps, 32 bytes of nibbles in groups of 16 elements
+void nvfp4(Block block, Floats out) {
+  for (int group = 0; group < 4; ++group, out += 16) {
+    const int exponent = bits_at(block[group], 3, 4);
+    const int mantissa = (block[group] & 7) + (exponent > 0 ? 8 : 0);
+    const float step =
+        block[group] == 0x7f ? 0 : times(0x1p-11F, mantissa << std::max(1, exponent));
+    for (int j = 0; j < 8; ++j) {
+      out[j] = step * kDoubledFloat4[block[4 + 8 * group + j] & 15];
+      out[j + 8] = step * kDoubledFloat4[block[4 + 8 * group + j] >> 4];
     }
+  }
+}
+
+// step, a sum that is not needed, 32 signed bytes
+void q8_1(Block block, Floats out) {
+  for (int i = 0; i < 32; ++i)
+    out[i] = times(half_at(block), static_cast<std::int8_t>(block[4 + i]));
+}
+
+// a float32 step, 256 signed bytes, sums that are not needed
+void q8_k(Block block, Floats out) {
+  for (int i = 0; i < 256; ++i)
+    out[i] = times(load<float>(block), static_cast<std::int8_t>(block[4 + i]));
+}
+
+// step, 128 signs
+void q1_0(Block block, Floats out) {
+  const float step = half_at(block);
+  for (const uint8_t* word = block + 2; word < block + 18; word += 4, out += 32) {
+    for (int i = 0; i < 32; ++i) out[i] = (load<uint32_t>(word) >> i & 1) != 0 ? step : -step;
+  }
+}
+
+// step, 64 two-bit fields in order
+void q2_0(Block block, Floats out) {
+  const float step = half_at(block);
+  for (const uint8_t* word = block + 2; word < block + 18; word += 4, out += 16) {
+    for (int i = 0; i < 16; ++i) out[i] = times(step, bits_at(load<int32_t>(word), 2 * i, 2) - 1);
+  }
+}
+
+// A run of bytes that each hold a fraction in base 3. All their first digits come first.
+template <int kBytes, int kDigits>
+HWY_INLINE void decode_digits(float step, Block bytes, Floats out) {
+  for (int digit = 0, power = 1; digit < kDigits; ++digit, power *= 3, out += kBytes) {
+    for (int j = 0; j < kBytes; ++j) out[j] = times(step, ((bytes[j] * power & 255) * 3 >> 8) - 1);
+  }
+}
+
+// runs of 32, 16 and 4 bytes of digits, step
+void tq1_0(Block block, Floats out) {
+  const float step = half_at(block + 52);
+  decode_digits<32, 5>(step, block, out);
+  decode_digits<16, 5>(step, block + 32, out + 160);
+  decode_digits<4, 4>(step, block + 48, out + 240);
+}
+
+// 64 bytes of two-bit fields, step
+void tq2_0(Block block, Floats out) {
+  const float step = half_at(block + 64);
+  for (int group = 0; group < 16; ++group, out += 16) {
+    for (int i = 0; i < 16; ++i) out[i] = times(step, two_bits(block, group, i) - 1);
   }
 }
 
 }  // namespace
 
 BlockDecoder decoder_named(std::string_view name) {
-  static constexpr std::array<std::pair<std::string_view, BlockDecoder>, 13> kDecoders = {{
+  static constexpr std::array<std::pair<std::string_view, BlockDecoder>, 20> kDecoders = {{
+      {"nvfp4", decode_blocks<nvfp4, 36, 64>},
+      {"q8_1", decode_blocks<q8_1, 36, 32>},
+      {"q8_k", decode_blocks<q8_k, 292, 256>},
+      {"q1_0", decode_blocks<q1_0, 18, 128>},
+      {"q2_0", decode_blocks<q2_0, 18, 64>},
+      {"tq1_0", decode_blocks<tq1_0, 54, 256>},
+      {"tq2_0", decode_blocks<tq2_0, 66, 256>},
       {"q4_0", decode_blocks<q4_0, 18, 32>},
       {"q4_1", decode_blocks<q4_1, 20, 32>},
       {"q5_0", decode_blocks<q5_0, 22, 32>},
@@ -220,7 +271,8 @@ namespace tensorctl {
 
 BlockDecoder decoder_for(const DType& dtype) {
   if (dtype.kind() != DTypeKind::kBlockQuantized) return nullptr;
-  return TENSORCTL_DISPATCH(decoder_named)(dtype.name());
+  const BlockDecoder plain = TENSORCTL_DISPATCH(decoder_named)(dtype.name());
+  return plain != nullptr ? plain : codebook_decoder_for(dtype.name());
 }
 
 }  // namespace tensorctl

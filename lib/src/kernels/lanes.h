@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <limits>
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorctl::HWY_NAMESPACE {
@@ -39,6 +40,13 @@ HWY_INLINE void store_lanes(hn::Vec<D> v, D, uint8_t* to) {
   const hn::Repartition<uint8_t, D> bytes;
   hn::StoreU(hn::BitCast(bytes, v), bytes, to);
 #endif
+}
+
+// CPUs differ in the NaN that arithmetic gives.
+template <class D>
+HWY_INLINE hn::Vec<D> with_plain_nan(D d, hn::Vec<D> v) {
+  return hn::IfThenElse(hn::Eq(v, v), v,
+                        hn::Set(d, std::numeric_limits<hn::TFromD<D>>::quiet_NaN()));
 }
 
 }  // namespace tensorctl::HWY_NAMESPACE

@@ -113,7 +113,9 @@ std::vector<TensorPair> load_pairs(const ModelSource& source, const Context& con
   const bool any = !actual.empty() || !expected.empty();
   Selection selection(source.include, source.exclude);
   for (Side& side : sides) {
-    selection.filter(side.bundle.tensors);
+    selection.take_out(side.bundle.tensors, [&](const Tensor& tensor) {
+      return side.dequantizer ? side.dequantizer->values_name(tensor) : tensor.name;
+    });
     take_values(side, source.slice);
   }
   selection.require_matches();

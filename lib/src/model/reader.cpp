@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "store/store.h"
 #include "tensorctl/model.h"
 #include "tensorctl/select.h"
 
@@ -47,6 +48,7 @@ class ModelReader::State {
   ModelBatch next_batch();
   ModelPart select(const InputFile& file, std::string format, Bundle bundle);
   void dequantize(Dequantizer& dequantizer, ModelBatch& batch);
+  std::vector<std::string> take_out(Bundle& bundle);
   void note_codes(const ModelBatch& batch);
   void note_layout(const std::vector<Tensor>& tensors);
   void check_selection();
@@ -58,6 +60,7 @@ class ModelReader::State {
   std::vector<size_t> operands_;  // for each file
   Selection selection_;
   Quantization quantization_;
+  QuantizationSurvey survey_;
   std::optional<Dequantizer> dequantizer_;
   std::optional<Input> pipe_;  // the rest of the last file
   bool opened_ = false;
@@ -79,6 +82,7 @@ ModelReader::State::State(ModelSource source, Policy policy, Context context)
   ReadOptions& options = source_.read;
   options = selective_read_options(source_);
   options.headers_only = policy_.headers_only;
+  if (policy_.surveys_quantization) options.keeps_payload = is_layer_description;
   if (policy_.audits)
     options.verify_storages = options.notes_unread_files = options.keeps_leftovers = true;
   find_files();
@@ -115,13 +119,25 @@ void ModelReader::State::attempt(const InputFile* file, const std::function<void
   }
 }
 
-ModelPart ModelReader::State::select(const InputFile& file, std::string format, Bundle bundle) {
-  if (policy_.finds_quantization || policy_.notes_codes) quantization_.collect(bundle.tensors);
-  if (dequantizer_) dequantizer_->collect(bundle);
-  seen_ += bundle.tensors.size();
-  std::vector<std::string> left_out = selection_.take_out(bundle.tensors);
+std::vector<std::string> ModelReader::State::take_out(Bundle& bundle) {
+  std::vector<std::string> left_out =
+      selection_.take_out(bundle.tensors, [&](const Tensor& tensor) {
+        return dequantizer_ ? dequantizer_->values_name(tensor) : tensor.name;
+      });
   selected_ += bundle.tensors.size();
   if (policy_.notes_layout && !source_.slice.empty()) note_layout(bundle.tensors);
+  return left_out;
+}
+
+ModelPart ModelReader::State::select(const InputFile& file, std::string format, Bundle bundle) {
+  if (policy_.finds_quantization || policy_.notes_codes) quantization_.collect(bundle.tensors);
+  // A pipe's payload can be read once, and the caller may want it.
+  if (policy_.surveys_quantization)
+    survey_.collect(bundle, policy_.headers_only || input_kind(file.path) == PathKind::kFile);
+  if (dequantizer_) dequantizer_->collect(bundle);
+  seen_ += bundle.tensors.size();
+  // Which names the values have is known only once every shard has been collected.
+  std::vector<std::string> left_out = dequantizer_ ? std::vector<std::string>() : take_out(bundle);
   if (policy_.slice && !source_.slice.empty() && !dequantizer_) {
     for (Tensor& tensor : bundle.tensors) {
       tensor = policy_.headers_only ? sliced_description(tensor, source_.slice)
@@ -207,6 +223,9 @@ ModelBatch ModelReader::State::next_batch() {
       batch.back().is_pipe = true;
     });
   }
+  for (ModelPart& part : batch) {
+    if (dequantizer_) part.left_out = take_out(part.bundle);
+  }
   check_selection();
   if (dequantizer_) dequantize(*dequantizer_, batch);
   if (policy_.notes_codes) note_codes(batch);
@@ -247,6 +266,7 @@ const ModelSource& ModelReader::source() const { return state_->source_; }
 const Context& ModelReader::context() const { return state_->context_; }
 size_t ModelReader::file_count() const { return state_->files_.size(); }
 size_t ModelReader::failures() const { return state_->failures_; }
+const QuantizationSurvey& ModelReader::survey() const { return state_->survey_; }
 const Quantization& ModelReader::quantization() const { return state_->quantization_; }
 
 }  // namespace tensorctl

@@ -1,5 +1,7 @@
 #include "model/convert/casting.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,12 +15,14 @@ Casting::Casting(const ModelCast& settings)
       options_{settings.overflow, std::make_shared<CastTally>()},
       keeps_(rules_.keep) {}
 
-void Casting::apply(ModelBatch& batch, const Quantization& quantization) {
+void Casting::apply(ModelBatch& batch, const Quantization& quantization,
+                    const std::unordered_set<std::string>& exempt) {
   if (!to_) return;
   // The rules are judged over all the parts together.
   std::vector<Tensor> tensors;
   for (const ModelPart& part : batch) {
-    tensors.insert(tensors.end(), part.bundle.tensors.begin(), part.bundle.tensors.end());
+    std::ranges::copy_if(part.bundle.tensors, std::back_inserter(tensors),
+                         [&](const Tensor& tensor) { return !exempt.contains(tensor.name); });
   }
   if (tensors.empty()) return;
   rules_.quantization = quantization;
@@ -26,6 +30,7 @@ void Casting::apply(ModelBatch& batch, const Quantization& quantization) {
   auto choice = choices.begin();
   for (ModelPart& part : batch) {
     for (Tensor& tensor : part.bundle.tensors) {
+      if (exempt.contains(tensor.name)) continue;
       ++counts_.at(static_cast<size_t>(*choice));
       if (*choice++ == CastChoice::kCast) tensor = cast(tensor, *to_, options_);
     }

@@ -13,7 +13,8 @@ class Casting {
   explicit Casting(const ModelCast& settings);
 
   // Casts those of the tensors that the rules choose.
-  void apply(ModelBatch& batch, const Quantization& quantization);
+  void apply(ModelBatch& batch, const Quantization& quantization,
+             const std::unordered_set<std::string>& exempt = {});
 
   // Throws if the cast has applied to none of the tensors so far.
   void require_effect() const;

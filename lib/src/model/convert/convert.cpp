@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "model/convert/casting.h"
 #include "model/convert/editing.h"
+#include "model/convert/quantizing.h"
 #include "store/store.h"
 
 namespace tensorctl {
@@ -26,6 +27,7 @@ void convert_model(const ModelSource& source, const ModelConversion& conversion,
                    const Context& context) {
   if (std::optional<ModelFolderOptions>& folder = output.write.model_folder) {
     folder->cast_to = conversion.cast.to;
+    folder->quantized = !conversion.quantize.empty();
     for (const MetadataEntry& entry : conversion.metadata) {
       if (entry.key == "format") folder->framework = entry.value;
     }
@@ -38,11 +40,15 @@ void convert_model(const ModelSource& source, const ModelConversion& conversion,
     }
     output.keeps_full_names = true;  // rules are written for the names that are listed
   }
+  const bool quantizes = !conversion.quantize.empty();
+  const bool changes_types = quantizes || conversion.cast.to || source.dequantize;
+  Quantizing quantizing(conversion, context);
   Casting casting(conversion.cast);
   Editing editing(conversion, !source.include.empty(),
                   output.write.dry_run ? output.on_plan : TextSink{});
   ModelReader reader(source_for(source, output),
-                     {.finds_quantization = conversion.cast.to.has_value(), .notes_layout = true},
+                     {.finds_quantization = (conversion.cast.to || quantizes) && !source.dequantize,
+                      .notes_layout = true},
                      context);
   const auto convert = [&](ModelBatch& batch) {
     for (ModelPart& part : batch) {
@@ -51,11 +57,16 @@ void convert_model(const ModelSource& source, const ModelConversion& conversion,
         if (conversion.device) tensor.device = *conversion.device;
       }
     }
-    casting.apply(batch, reader.quantization());
+    casting.apply(batch, reader.quantization(), quantizing.apply(batch, reader.quantization()));
+    if (changes_types) update_file_type(batch);
   };
   const auto label = [&](ModelPart& part, const std::string& path) { editing.apply(part, path); };
-  write_model(reader, output, {convert, [&] { casting.require_effect(); }, label});
-  if (conversion.cast.to || source.dequantize) note_config_in_place(output, context);
+  const auto require_effect = [&] {
+    quantizes ? quantizing.require_effect() : casting.require_effect();
+  };
+  write_model(reader, output, {convert, require_effect, label});
+  quantizing.write_notes(output.write.model_folder.has_value());
+  if (changes_types) note_config_in_place(output, context);
   editing.write_notes(context);
   casting.write_notes(context);
 }

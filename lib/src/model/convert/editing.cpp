@@ -9,6 +9,7 @@ namespace tensorctl {
 Editing::Editing(const ModelConversion& conversion, bool picks, TextSink on_plan)
     : picks_(picks), on_plan_(std::move(on_plan)), dropped_(conversion.drop_metadata) {
   for (const MetadataEntry& entry : conversion.metadata) set_metadata(added_, entry);
+  added_.metadata_types = conversion.metadata_types;
   for (const NamedRule& named : conversion.renames) {
     renaming_.add(named.rule);
     rules_.push_back(named.description);
@@ -58,8 +59,16 @@ void Editing::add_metadata(ModelPart& part, const std::string& output) {
   // A pipe's later parts need not repeat the entries, but must not contradict them.
   const bool is_first = seen_.insert(part.file).second;
   for (const MetadataEntry& entry : added_.metadata) {
-    if (is_first || find_metadata(part.bundle, entry.key) != nullptr)
+    if (!is_first && find_metadata(part.bundle, entry.key) == nullptr) continue;
+    const auto& types = added_.metadata_types.contains(entry.key) ? added_.metadata_types
+                                                                  : part.bundle.metadata_types;
+    const auto type = types.find(entry.key);
+    if (entry.is_json || type == types.end()) {
       set_metadata(part.bundle, entry);
+    } else {
+      with_error_context(part.file->path, {},
+                         [&] { set_metadata(part.bundle, entry.key, entry.value, type->second); });
+    }
   }
 }
 

@@ -164,12 +164,14 @@ class Repacking {
 
 void repack_model(ModelSource source, const ModelRepack& settings, ModelOutput output,
                   const Context& context) {
+  const bool dequantizes = source.dequantize.has_value();
   Repacking repacking(settings, context);
   Casting casting(settings.cast);
   if (repacking.stored_shape()) source.read.default_shape = repacking.stored_shape();
   if (output.write.model_folder) output.write.model_folder->cast_to = settings.cast.to;
   ModelReader reader(source_for(std::move(source), output),
-                     {.slice = false, .finds_quantization = settings.cast.to.has_value()}, context);
+                     {.slice = false, .finds_quantization = settings.cast.to && !dequantizes},
+                     context);
   const auto transform = [&](ModelBatch& batch) {
     const auto fitted = repacking.apply(batch, reader.source().slice);
     casting.apply(batch, reader.quantization());

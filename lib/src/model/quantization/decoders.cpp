@@ -142,6 +142,40 @@ void fail_two_scales(const Tensor& first, const Tensor& second) {
        quote(first.name), quote(second.name));
 }
 
+Tensor decode_onnx(const Tensor& codes, const Tensor& scale, const Tensor* zero,
+                   const DeclaredScaling* declared) {
+  Grid grid = whole_grid(codes.shape);
+  const int64_t count = element_count(scale.shape);
+  const auto rank = std::ssize(codes.shape);
+  if (count != 1) {
+    if (declared == nullptr && std::ranges::count(codes.shape, count) != 1) {
+      fail(ErrorKind::kUnsupported,
+           "it is one of ONNX's quantized constants, but only its node tells which axis {} runs "
+           "along; name the .onnx file",
+           quote(scale.name));
+    }
+    int64_t axis = declared != nullptr
+                       ? declared->axis
+                       : std::ranges::find(codes.shape, count) - codes.shape.begin();
+    if (axis < 0) axis += rank;
+    const int64_t block = declared != nullptr ? declared->block : 0;
+    if (block > 0) std::ranges::fill(grid.block, 1);
+    if (axis >= 0 && axis < rank)
+      grid.block[axis] = std::clamp<int64_t>(block, 1, std::max<int64_t>(1, codes.shape[axis]));
+    if (block > 0 ? scale.shape != grid.counts() : count != element_count(grid.counts())) {
+      fail(ErrorKind::kBadInput,
+           "its shape is {}, which {} {} does not fit on axis {}; the ONNX file is damaged",
+           to_string(codes.shape), quote(scale.name), to_string(scale.shape), axis);
+    }
+  }
+  if (zero != nullptr && element_count(zero->shape) != count) {
+    fail(ErrorKind::kBadInput,
+         "{} has the shape {}, but its scale has {}; the ONNX file is damaged", quote(zero->name),
+         to_string(zero->shape), to_string(scale.shape));
+  }
+  return scaled(codes, grid, scale, zero);
+}
+
 bool is_torch_quantized(const DType& dtype) { return !stored_integer(dtype).empty(); }
 
 Tensor decode_torch(const Tensor& codes, std::span<const Tensor> companions,
@@ -171,11 +205,6 @@ Tensor decode_torch(const Tensor& codes, std::span<const Tensor> companions,
          quote(companion.name), to_string(companion.shape), to_string(stored.shape));
   }
   return scaled(stored, grid, scale, &companions[1]);
-}
-
-Tensor decode_blocks(const Tensor& tensor) {
-  if (decoder_for(tensor.dtype) == nullptr) require_values(tensor.dtype, "dequantizing");
-  return with_values(tensor);
 }
 
 }  // namespace tensorctl

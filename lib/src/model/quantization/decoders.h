@@ -17,13 +17,14 @@ Tensor decode_float8(const Tensor& codes, const Tensor& scale, const Tensor* zer
 
 [[noreturn]] void fail_two_scales(const Tensor& first, const Tensor& second);
 
+// Without `declared`, the scale must be one value, or a vector that fits only one axis.
+Tensor decode_onnx(const Tensor& codes, const Tensor& scale, const Tensor* zero,
+                   const DeclaredScaling* declared);
+
 bool is_torch_quantized(const DType& dtype);
 
 // `companions` are the scale, the zero point and perhaps the axis.
 Tensor decode_torch(const Tensor& codes, std::span<const Tensor> companions,
                     const Context& context);
-
-// ggml's blocks; throws for a type that has no decoder.
-Tensor decode_blocks(const Tensor& tensor);
 
 }  // namespace tensorctl

@@ -7,30 +7,18 @@
 #include "core/strings.h"
 #include "model/quantization/comfy.h"
 #include "model/quantization/decoders.h"
+#include "model/quantization/layer_decoder.h"
 #include "model/quantization/layers.h"
 #include "tensorctl/quantization.h"
 
 namespace tensorctl {
-namespace {
-
-[[noreturn]] void fail_undecoded(std::string_view scheme, const std::string& configured = "") {
-  fail(ErrorKind::kUnsupported,
-       "it is quantized with {}{}, which cannot be decoded; dequantize it with the library that "
-       "made it, or copy it as it is, without `ModelSource::dequantize`",
-       scheme, configured.empty() ? "" : " (the config says " + configured + ")");
-}
-
-}  // namespace
-
 class Dequantizer::State {
  public:
   State(DequantizeOptions options, Context context)
-      : options_(std::move(options)), context_(std::move(context)) {}
+      : decoder(std::move(options), context), context_(std::move(context)) {}
 
   void collect(const Bundle& shard) {
-    if (shard.tensors.empty()) return;
-    layers_.collect(shard.tensors);
-    with_error_context(shard.tensors[0].origin().file, {}, [&] { comfy_.collect(shard.metadata); });
+    decoder.collect(shard);
     for (const Tensor& tensor : shard.tensors)
       has_blocks_ = has_blocks_ || tensor.dtype.block() > 1;
   }
@@ -75,6 +63,7 @@ class Dequantizer::State {
     }
   }
 
+  LayerDecoder decoder;
   int64_t decoded = 0;
 
  private:
@@ -83,19 +72,23 @@ class Dequantizer::State {
   // Nothing for a tensor that stays as it is, or is a companion.
   std::optional<Tensor> values_of(const Tensor& tensor, Bundle& shard) {
     if (tensor.dtype.block() > 1) {
-      decode_blocks(tensor);  // for its check: blocks are decoded after they are sliced
+      if (!with_values(tensor).dtype.has_values()) require_values(tensor.dtype, "dequantizing");
       ++decoded;
-      return tensor;
+      return tensor;  // blocks are decoded after they are sliced
     }
     const QuantizationConfig& config = layers_.configs.beside(tensor.origin().file);
     if (!config.obstacle.empty() && !has_blocks_) fail_undecoded(config.obstacle);
     const QuantizedRole role = layers_.role_of(tensor);
     if (role.kind == QuantizedRole::Kind::kCompanion) return {};
-    if (!tensor.origin().scheme.empty()) fail_undecoded(role.scheme);
-    if (const std::optional<Layer> layer = layers_.layer_of(tensor)) {
+    std::vector<Tensor> used;
+    if (std::optional<Tensor> values = decoder.decode(tensor, used)) {
       ++decoded;
-      decoded_.emplace(layer->file, tensor.name);
-      return decode(tensor, *layer, config, shard);
+      decoded_.emplace(tensor.origin().file, tensor.name);
+      for (const Tensor& companion : used) {
+        if (companion.origin().file != tensor.origin().file)
+          shard.borrowed_files.insert(companion.origin().file);
+      }
+      return values;
     }
     if (is_torch_quantized(tensor.dtype)) return decode_torch(tensor, {}, context_);
     if (role.kind == QuantizedRole::Kind::kCodes) {
@@ -108,42 +101,12 @@ class Dequantizer::State {
     return {};
   }
 
-  Tensor decode(const Tensor& codes, const Layer& layer, const QuantizationConfig& config,
-                Bundle& shard) {
-    const auto companions = [&](const Scheme::Words& endings) {
-      std::vector<Tensor> found;
-      for (const std::string_view ending : endings) {
-        std::optional<Tensor> companion = layers_.companion(layer, ending);
-        if (!companion) continue;
-        if (companion->origin().file != layer.file)
-          shard.borrowed_files.insert(companion->origin().file);
-        found.push_back(*std::move(companion));
-      }
-      return found;
-    };
-    const Scheme& scheme = *layer.scheme;
-    if (scheme.decoder == Decoder::kTorch) {
-      return decode_torch(codes, companions({".q_scale", ".q_zero_point", ".q_axis"}), context_);
-    }
-    const std::optional<Tensor> marker = layers_.companion(layer, ".comfy_quant");
-    if (const auto format = comfy_.unusual_format(layer.stem, marker, context_)) {
-      fail_undecoded(*format);
-    }
-    if (scheme.decoder == Decoder::kNone) fail_undecoded(scheme.name, config.details);
-    const std::vector<Tensor> scales = companions(scheme.signs);
-    if (scales.size() > 1) fail_two_scales(scales[0], scales[1]);
-    const std::vector<Tensor> zeros =
-        companions({scheme.codes.empty() ? "_zero_point" : ".weight_zero_point"});
-    return decode_float8(codes, scales.at(0), zeros.empty() ? nullptr : zeros.data(), [&] {
-      if (options_.block_size) return std::vector<Shape>(1, *options_.block_size);
-      if (config.fault) throw Error(*config.fault);
-      return config.blocks;
-    });
-  }
-
   // Whether it is a companion that the plain model does not have. One whose codes were not
   // selected stays.
   bool is_spent(const Tensor& tensor) {
+    // Of an ONNX graph's scales, those that no constant needs are for activations.
+    if (tensor.origin().is_companion && tensor.origin().scheme.starts_with("ONNX"))
+      return decoded > 0 && !tensor.name.ends_with("bias");
     if (const std::optional<Layer> layer = layers_.owner_of(tensor)) {
       const Identity codes(layer->file, layer->codes_name());
       if (!unscaled_.contains(codes)) return decoded_.contains(codes);
@@ -153,17 +116,20 @@ class Dequantizer::State {
                   tensor.origin().file, tensor.name);
     }
     if (layers_.is_marker(tensor)) return true;
-    if (!is_named_as_companion(tensor)) return false;
+    // Plain models have such names too.
+    const auto ends = [&](std::string_view ending) { return tensor.name.ends_with(ending); };
+    const bool is_likely =
+        std::ranges::any_of(std::array{".scales", ".biases", "_scales", ".g_idx"}, ends) &&
+        !layers_.configs.beside(tensor.origin().file).method.empty();
+    if (!is_likely && !is_named_as_companion(tensor)) return false;
     // A pipe may yet bring its codes.
     orphans_.push_back(tensor);
     orphans_.back().payload.reset();
     return true;
   }
 
-  DequantizeOptions options_;
   Context context_;
-  LayerIndex layers_{true};
-  ComfyFormats comfy_;
+  LayerIndex& layers_ = decoder.layers;
   std::set<Identity> decoded_;
   std::set<Identity> unscaled_;  // float8 tensors that are taken for values
   std::vector<Tensor> orphans_;
@@ -179,6 +145,9 @@ Dequantizer::~Dequantizer() = default;
 void Dequantizer::collect(const Bundle& shard) { state_->collect(shard); }
 void Dequantizer::apply(std::span<Bundle* const> shards, const Slice& slice) {
   state_->apply(shards, slice);
+}
+std::string Dequantizer::values_name(const Tensor& tensor) const {
+  return state_->decoder.values_name(tensor);
 }
 void Dequantizer::finish() { state_->finish(); }
 int64_t Dequantizer::decoded() const { return state_->decoded; }

@@ -57,8 +57,11 @@ void LayerIndex::collect(const std::vector<Tensor>& tensors) {
     if (auto [module, leaf] = split_module(key); is_named_as_scale(leaf)) {
       scaled_modules_.insert(std::move(module));
     }
-    const bool may_accompany = ends_with_any(key, companion_endings());
-    if (!may_accompany && !is_narrow(tensor.dtype)) continue;
+    const bool may_accompany =
+        tensor.origin().is_companion || ends_with_any(key, companion_endings());
+    // bitsandbytes labels a column of bytes as any dtype.
+    const bool is_column = tensor.shape.size() == 2 && tensor.shape[1] == 1;
+    if (!may_accompany && !is_narrow(tensor.dtype) && !is_column) continue;
     Entry entry{tensor.dtype, tensor.shape.empty() ? 1 : tensor.shape.back(), tensor.source};
     if (may_accompany && keeps_companions_) entry.whole = std::make_shared<Tensor>(tensor);
     entries_.emplace(std::move(key), std::move(entry));
@@ -100,15 +103,14 @@ std::optional<Layer> LayerIndex::layer_of(const Tensor& codes) const {
 std::optional<Layer> LayerIndex::owner_of(const Tensor& companion) const {
   const std::string key = dotted(companion.name);
   if (!entries_.contains(key)) return {};
-  const Entry wide{builtin_dtype("float32"), 0, companion.source};  // for codes that have no entry
   for (const Scheme& scheme : all_schemes()) {
     for (const Scheme::Words* endings : {&scheme.signs, &scheme.others}) {
       for (const std::string_view ending : *endings) {
         if (!key.ends_with(ending)) continue;
         const std::string name = stem_before(key, ending) + std::string(scheme.codes);
         const Entry* codes = find(name, companion.origin().file);
-        if (codes == nullptr && !scheme.codes.empty()) continue;
-        std::optional<Layer> layer = match(name, codes != nullptr ? *codes : wide);
+        if (codes == nullptr) continue;
+        std::optional<Layer> layer = match(name, *codes);
         if (layer && layer->scheme == &scheme) return layer;
       }
     }
@@ -163,7 +165,8 @@ QuantizedRole LayerIndex::role_of(const Tensor& tensor) {
   if (!scaled_modules_.empty()) {
     const auto [module, leaf] = split_module(dotted(tensor.name));
     const auto* codes = is_named_as_scale(leaf) ? find(module + ".weight", origin.file) : nullptr;
-    if (codes != nullptr && codes->dtype.has_values()) return {Kind::kCompanion};
+    if (codes != nullptr && is_narrow(codes->dtype) && codes->dtype.has_values())
+      return {Kind::kCompanion};
   }
   return {};
 }

@@ -16,6 +16,10 @@ struct Layer {
   std::string file;  // of the codes
 
   std::string codes_name() const { return (stem + std::string(scheme->codes)).substr(1); }
+  std::string values_name() const {
+    const std::string name = stem + std::string(scheme->values());
+    return name.substr(std::min<size_t>(1, name.size()));
+  }
 };
 
 class LayerIndex {

@@ -19,10 +19,10 @@ struct ConfigPlace {
 };
 
 constexpr std::array<ConfigPlace, 6> kConfigPlaces = {{
+    {"config.json", "quantization", "mlx"},
     {"config.json", "quantization_config", ""},
     {"config.json", "text_config.quantization_config", ""},
     {"config.json", "compression_config", ""},
-    {"config.json", "quantization", "mlx"},
     {"hf_quant_config.json", "quantization", "modelopt"},
     {"quantize_config.json", "", "gptq"},
 }};
@@ -75,27 +75,52 @@ QuantizationConfig parse_settings(Json settings, std::string_view default_method
   return config;
 }
 
-std::optional<JsonDocument> read_config(const std::string& path) {
+std::shared_ptr<const JsonDocument> read_config(const std::string& path) {
   if (input_kind(path) != PathKind::kFile) return {};
-  return read_python_json_file(*open_source(path), "the model's configuration");
+  return std::make_shared<JsonDocument>(
+      parse_python_json(read_text_file(path), "the model's configuration"));
+}
+
+std::string gptq_format_in(Json settings) {
+  if (const auto marlin = settings.member("is_marlin_format"); marlin && marlin->dump() == "true")
+    return "marlin";
+  const std::string_view format = settings.member_text("checkpoint_format");
+  return lower_case(format.empty() ? settings.member_text("format") : format);
 }
 
 QuantizationConfig config_in(const std::string& folder) {
+  QuantizationConfig config;
   for (const ConfigPlace& place : kConfigPlaces) {
+    // GPTQ's own file may say what config.json does not.
+    if (config.settings &&
+        (config.method != "gptq" || !config.gptq_format.empty() || place.method != "gptq"))
+      continue;
     const std::string path = folder + std::string(place.file);
     try {
-      const std::optional<JsonDocument> document = read_config(path);
+      const std::shared_ptr<const JsonDocument> document = read_config(path);
       const auto settings = document ? follow(document->root(), place.keys) : std::nullopt;
-      if (settings && settings->size() > 0) return parse_settings(*settings, place.method);
+      if (!settings || settings->size() == 0) continue;
+      if (!config.settings) {
+        config = parse_settings(*settings, place.method);
+        config.document = document;
+        config.settings = settings;
+      }
+      config.gptq_format = gptq_format_in(*settings);
     } catch (Error& error) {
       error.add_context(path);
       return {.fault = error};
     }
   }
-  return {};
+  return config;
 }
 
 }  // namespace
+
+int64_t integer_in(const std::optional<Json>& object, std::string_view key) {
+  const std::optional<Json> value = object ? object->member(key) : std::nullopt;
+  return value && value->type() == JsonType::kInteger ? parse_integer(value->dump()).value_or(0)
+                                                      : 0;
+}
 
 const QuantizationConfig& QuantizationConfigs::beside(const std::string& file) {
   static const QuantizationConfig none;

@@ -17,7 +17,8 @@ namespace {
 template <typename Visit>
 void for_each_float8_form(const Visit& visit) {
   for (const Scheme& scheme : all_schemes()) {
-    if (scheme.decoder != Decoder::kScaledFloat8) continue;
+    if (scheme.decoder != Decoder::kScaled || !scheme.holds(builtin_dtype("float8_e4m3fn")))
+      continue;
     for (const std::string_view sign : scheme.signs) visit(scheme.codes, sign);
   }
 }
@@ -90,7 +91,11 @@ std::vector<Tensor> Scales::of(const Tensor& tensor) const {
 Tensor dequantize(const Tensor& tensor, std::span<const Tensor> companions,
                   const BlockSize& block_size, const Context& context) {
   return with_error_context(tensor, [&] {
-    if (tensor.dtype.block() > 1) return decode_blocks(tensor);
+    if (tensor.dtype.block() > 1) {
+      Tensor values = with_values(tensor);
+      require_values(values.dtype, "dequantizing");
+      return values;
+    }
     if (is_torch_quantized(tensor.dtype) ||
         (companions.size() > 1 && companions[0].name.ends_with(kTorchEndings[0]))) {
       return decode_torch(tensor, companions, context);

@@ -38,42 +38,44 @@ std::vector<Scheme> make_schemes() {
 
     // Its bytes may be labelled as any dtype.
     {"bitsandbytes 4-bit", "", any,
-     words(".quant_state.bitsandbytes__nf4 .quant_state.bitsandbytes__fp4"), bnb},
-    {"bitsandbytes 4-bit", "", bytes, {".absmax"}, bnb},
-    {"bitsandbytes 8-bit", ".weight", bytes, {".SCB"}, {".weight_format"}},
+     words(".quant_state.bitsandbytes__nf4 .quant_state.bitsandbytes__fp4"), bnb, Decoder::kBnb4},
+    {"bitsandbytes 4-bit", "", bytes, {".absmax"}, bnb, Decoder::kBnb4},
+    {"bitsandbytes 8-bit", ".weight", bytes, {".SCB"}, {".weight_format"}, Decoder::kBnb8},
 
     {"NVFP4", ".weight", {"uint8", "float4"}, {".weight_scale_2"},
-     and_common(".weight_scale .pre_quant_scale")},
+     and_common(".weight_scale .pre_quant_scale"), Decoder::kNvfp4},
     {"NVFP4", "", {"uint8", "float4"}, words("_scale_2 _weight_scale_2"),
-     words("_scale _weight_scale _input_scale")},
-    {"NVFP4", ".weight_packed", {"uint8"}, {".weight_global_scale"}, and_common(".weight_scale")},
-    {"MXFP4", ".weight_packed", {"uint8"}, {".weight_scale"}, and_common("")},
-    {"MXFP4", "_blocks", {"uint8"}, {"_scales"}, {}},
-    {"MXFP4", ".blocks", {"uint8"}, {".scales"}, {}},
+     words("_scale _weight_scale _input_scale"), Decoder::kNvfp4},
+    {"NVFP4", ".weight_packed", {"uint8"}, {".weight_global_scale"}, and_common(".weight_scale"),
+     Decoder::kNvfp4},
+    {"MXFP4", ".weight_packed", {"uint8"}, {".weight_scale"}, and_common(""), Decoder::kMxfp4},
+    {"MXFP4", "_blocks", {"uint8"}, {"_scales"}, {}, Decoder::kMxfp4Swapped},
+    {"MXFP4", ".blocks", {"uint8"}, {".scales"}, {}, Decoder::kMxfp4},
     {"compressed-tensors pack-quantized", ".weight_packed", any, {},
-     and_common(".weight_scale .weight_shape .weight_zero_point .weight_g_idx")},
+     and_common(".weight_scale .weight_shape .weight_zero_point .weight_g_idx"),
+     Decoder::kPacked},
     {"ModelOpt W4A16_AWQ", ".weight", {"uint8"}, {".pre_quant_scale"}, and_common(".weight_scale")},
 
-    {"AWQ", ".qweight", {"int"}, {".scales"}, {".qzeros"}, Decoder::kNone,
+    {"AWQ", ".qweight", {"int"}, {".scales"}, {".qzeros"}, Decoder::kAwq,
      SchemeTest::kNarrowerThanSign},
-    {"GPTQ", ".qweight", any, gptq, words(".g_idx .zeros")},
-    {"MLX", ".weight", {"uint32"}, {".scales"}, {".biases"}},
+    {"GPTQ", ".qweight", any, gptq, words(".g_idx .zeros"), Decoder::kGptq},
+    {"MLX", ".weight", {"uint32"}, {".scales"}, {".biases"}, Decoder::kMlx},
     {"ONNX quantized constants", "_quantized", {"int", "uint", "float8", "float4"}, {"_scale"},
-     {"_zero_point"}},
+     {"_zero_point"}, Decoder::kOnnx},
 
-    {"scaled float4", ".weight", {"int8"}, {".scale"}, and_common(""), Decoder::kNone,
+    {"scaled float4", ".weight", {"int8"}, {".scale"}, and_common(""), Decoder::kMxfp4,
      SchemeTest::kSignIsExponents},
-    {"scaled float4", ".weight", {"float4"}, scale, weight_others},
-    {"scaled float4", "", {"float4"}, bare_scale, bare_others},
-    {"scaled int8 (W8A8)", ".weight", bytes, scale, weight_others},
-    {"scaled int8 (W8A8)", "", bytes, bare_scale, bare_others},
+    {"scaled float4", ".weight", {"float4"}, scale, weight_others, Decoder::kScaled},
+    {"scaled float4", "", {"float4"}, bare_scale, bare_others, Decoder::kScaled},
+    {"scaled int8 (W8A8)", ".weight", bytes, scale, weight_others, Decoder::kScaled},
+    {"scaled int8 (W8A8)", "", bytes, bare_scale, bare_others, Decoder::kScaled},
 
     {"scaled float8 with pre_quant_scale, g_idx or a second scale", ".weight", float8,
      words(".pre_quant_scale .weight_g_idx .weight_scale_2 .weight_global_scale"),
      and_common(".weight_scale .weight_scale_inv")},
-    {"scaled float8", ".weight", float8, scale, weight_others, Decoder::kScaledFloat8},
+    {"scaled float8", ".weight", float8, scale, weight_others, Decoder::kScaled},
     {"scaled float8", "", float8, words("_scale _scale_inv _weight_scale"), bare_others,
-     Decoder::kScaledFloat8},
+     Decoder::kScaled},
 
     {"torchao", "._weight_qdata", any, {},
      words("._weight_scale ._weight_zero_point ._weight_scale_and_zero ._weight_act_pre_scale")},
@@ -97,6 +99,11 @@ bool Scheme::holds(const DType& dtype) const {
          });
 }
 
+std::string_view Scheme::values() const {
+  if (codes == ".qweight" || codes == ".weight_packed") return ".weight";
+  return codes == "_blocks" || codes == ".blocks" || codes == "_quantized" ? "" : codes;
+}
+
 std::span<const Scheme> all_schemes() {
   static const std::vector<Scheme> schemes = make_schemes();
   return schemes;
@@ -105,7 +112,7 @@ std::span<const Scheme> all_schemes() {
 const Words& unmistakable_endings() {
   static const Words endings = words(
       ".weight_scale .weight_scale_2 .weight_global_scale .weight_zero_point .scale_weight "
-      ".qscale_weight _scale_inv .qzeros .SCB");
+      ".qscale_weight _scale_inv .qzeros .SCB .weight_g_idx .weight.absmax");
   return endings;
 }
 

@@ -10,7 +10,21 @@
 
 namespace tensorctl {
 
-enum class Decoder { kNone, kScaledFloat8, kTorch };
+enum class Decoder {
+  kNone,
+  kScaled,
+  kTorch,
+  kOnnx,
+  kPacked,
+  kGptq,
+  kAwq,
+  kMlx,
+  kBnb4,
+  kBnb8,
+  kNvfp4,
+  kMxfp4,
+  kMxfp4Swapped
+};
 
 // What tells two schemes apart when their names and dtypes are the same.
 enum class SchemeTest {
@@ -33,6 +47,8 @@ struct Scheme {
   SchemeTest test = SchemeTest::kNone;
 
   bool holds(const DType& dtype) const;
+  // The ending that the weight has in the unquantized model.
+  std::string_view values() const;
 };
 
 // In the order in which they are tried.

@@ -59,12 +59,16 @@ Selection::Selection(const std::vector<std::string>& include, std::vector<std::s
 
 void Selection::filter(std::vector<Tensor>& tensors) { take_out(tensors); }
 
-std::vector<std::string> Selection::take_out(std::vector<Tensor>& tensors) {
+std::vector<std::string> Selection::take_out(
+    std::vector<Tensor>& tensors, const std::function<std::string(const Tensor&)>& other_name) {
   std::vector<std::string> names;
   std::erase_if(tensors, [&](const Tensor& tensor) {
     if (!include_.empty() && seen_.size() < kMostNamesCompared) seen_.push_back(tensor.name);
-    const bool is_included = include_.empty() || include_.match(tensor.name);
-    if (is_included && !exclude_.match(tensor.name)) return false;
+    const auto matches = [&](NamePatterns& patterns) {
+      const bool by_own = patterns.match(tensor.name);
+      return (other_name && !patterns.empty() && patterns.match(other_name(tensor))) || by_own;
+    };
+    if ((include_.empty() || matches(include_)) && !matches(exclude_)) return false;
     names.push_back(tensor.name);
     return true;
   });

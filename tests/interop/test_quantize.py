@@ -1,0 +1,83 @@
+"""What --quantize writes as fp8 and int8: the naive formula's codes, which transformers loads."""
+
+import json
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from huggingface_hub import snapshot_download
+from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
+
+TOKENS = torch.tensor([[1, 50, 23, 7, 99, 4, 61, 18]])
+
+
+@pytest.mark.parametrize("scheme", ["fp8", "fp8-block", "int8"])
+def test_codes_and_scales(sh, scheme):
+    torch.manual_seed(0)
+    weight = torch.randn(700, 450).bfloat16()
+    weight[128:256] = 0
+    safetensors.torch.save_file({"l.weight": weight}, "m.safetensors")
+    sh(f"cat m.safetensors | tensorctl convert --quantize {scheme} -o q.safetensors")
+    made = safetensors.torch.load_file("q.safetensors")
+    scales = made["l.weight_scale_inv" if scheme == "fp8-block" else "l.weight_scale"]
+    rows, columns = (128, 128) if scheme == "fp8-block" else (1, 450)
+    limit = torch.tensor(127.0 if scheme == "int8" else 448.0)
+    for r, band in enumerate(weight.float().split(rows)):
+        for c, block in enumerate(band.split(columns, 1)):
+            scale = block.abs().max() / limit if block.any() else 1
+            codes = (block / scale).clamp(-limit, limit)
+            codes = codes.round() if scheme == "int8" else codes.to(torch.float8_e4m3fn)
+            stored = made["l.weight"][r * rows :, c * columns :][:rows, :columns]
+            assert scales[r, c] == scale
+            assert torch.equal(stored.float(), codes.float())
+
+
+def logits_of(folder, tokens=TOKENS):
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, output_loading_info=True
+    )
+    assert not report["missing_keys"]
+    assert not report["unexpected_keys"]
+    with torch.no_grad():
+        return model(tokens).logits.flatten().double()
+
+
+def check_both_ways(sh, source, options, tokens=TOKENS):
+    sh(f"tensorctl convert {source} {options} -o q/; tensorctl convert q --dequantize -o plain/")
+    assert "quantization_config" not in json.loads(Path("plain/config.json").read_text())
+    expected = logits_of(source, tokens)
+    for folder in ("q", "plain"):
+        cosine = torch.cosine_similarity(logits_of(folder, tokens), expected, dim=0)
+        assert 0.99 < cosine < 1
+
+
+@pytest.mark.parametrize(
+    ("options", "tied"),
+    [
+        ("--quantize fp8", True),
+        ("--quantize fp8-block", True),
+        ("--quantize fp8-block --keep '*.0.mlp.*' --max-shard-size 100KB", False),
+        ("--quantize int8 --keep '*.down_proj.*'", False),
+        ("--quantize '*.mlp.*=int8' --quantize fp8", False),
+    ],
+)
+def test_a_small_llama(sh, options, tied):
+    torch.manual_seed(0)
+    config = LlamaConfig(
+        vocab_size=100,
+        hidden_size=128,
+        intermediate_size=384,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        tie_word_embeddings=tied,
+    )
+    LlamaForCausalLM(config).save_pretrained("m")
+    check_both_ways(sh, "m", options)
+
+
+@pytest.mark.parametrize("scheme", ["fp8", "int8"])
+def test_a_model_from_the_hub(sh, scheme):
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    source = snapshot_download(name, allow_patterns=["config.json", "model.safetensors"])
+    check_both_ways(sh, source, f"--quantize {scheme}", torch.tensor([[504, 3575, 282, 4649, 314]]))
