@@ -3,13 +3,13 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
 add_executable(tensorctl_cli ${sources})
 set_target_properties(tensorctl_cli PROPERTIES OUTPUT_NAME tensorctl INSTALL_RPATH_USE_LINK_PATH ON)
-# fmt's shared library would bring the C++ runtime's back with it.
-target_link_libraries(tensorctl_cli PRIVATE tensorctl::tensorctl CLI11::CLI11 fmt::fmt-header-only)
+target_link_libraries(tensorctl_cli PRIVATE tensorctl::tensorctl CLI11::CLI11 fmt::fmt)
 # Each shared library adds to the time of every command, and Highway's, which only assertions call,
 # adds 5 ms. zlib and zstd stay shared, as they parse others' files and so need the system's updates.
 target_link_options(tensorctl_cli PRIVATE LINKER:--as-needed)
 if(TENSORCTL_QUICK_START AND NOT TENSORCTL_SANITIZE)
   target_link_options(tensorctl_cli PRIVATE -static-libstdc++ -static-libgcc)
+  target_compile_definitions(tensorctl_cli PRIVATE TENSORCTL_QUICK_START)
   foreach(name deflate pcre2-8 png utf8proc)
     find_library(tensorctl_static_${name} lib${name}.a)
     if(tensorctl_static_${name})
@@ -19,8 +19,8 @@ if(TENSORCTL_QUICK_START AND NOT TENSORCTL_SANITIZE)
 endif()
 target_include_directories(tensorctl_cli PRIVATE .)
 target_compile_definitions(tensorctl_cli PRIVATE TENSORCTL_VERSION="${PROJECT_VERSION}")
-# It takes as long as all the others together, so it is compiled beside them.
-set_source_files_properties(options/parse.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The first takes as long as all the others together, so it is compiled beside them.
+set_source_files_properties(options/parse.cpp static_fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tensorctl_compile(tensorctl_cli)
 
 if(NOT TENSORCTL_INSTALL)

@@ -7,7 +7,7 @@ target_compile_options(tensorctl_formats PRIVATE -fno-semantic-interposition)
 target_include_directories(tensorctl_formats PRIVATE . ../lib/include ../lib/src)
 target_include_directories(tensorctl_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tensorctl_formats PRIVATE
-  fmt::fmt-header-only ZLIB::ZLIB PkgConfig::tensorctl_zstd)
+  fmt::fmt ZLIB::ZLIB PkgConfig::tensorctl_zstd)
 tensorctl_compile(tensorctl_formats)
 
 target_sources(tensorctl PRIVATE $<TARGET_OBJECTS:tensorctl_formats>)
