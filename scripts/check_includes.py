@@ -21,7 +21,7 @@ class Room:
 
 SYSTEM = r"(sys/\w+|dirent|fcntl|poll|sched|unistd)\.h"
 BELOW_OPS = "public core pipeline kernels"
-OPS = f"{BELOW_OPS} gather values search measure names"
+OPS = f"{BELOW_OPS} gather values search measure names compute"
 READING = f"{BELOW_OPS} store gather values"
 # The first that holds a file is its room.
 ROOMS = {
@@ -38,6 +38,8 @@ ROOMS = {
     "values": Room("lib/src/ops/values", f"{BELOW_OPS} gather", "fmt/.*"),
     "search": Room("lib/src/ops/search", f"{BELOW_OPS} gather values", "fmt/.*"),
     "measure": Room("lib/src/ops/measure", f"{BELOW_OPS} gather values search", "fmt/.*"),
+    "compute": Room("lib/src/ops/compute", f"{BELOW_OPS} gather values", "fmt/.*"),
+    "expression": Room("lib/src/ops/expression", f"{BELOW_OPS} compute", "fmt/.*"),
     "names": Room("lib/src/ops/names", "public core", "fmt/.* fnmatch.h pcre2.h"),
     "model": Room("lib/src/model", f"{OPS} store", "fmt/.*"),
     "show": Room("lib/src/show", f"{OPS} os", "fmt/.* png.h"),

@@ -48,10 +48,7 @@ int run_print(const PrintArgs& args, const Operands& operands, Console& console)
     }
     // It waits for the first values, so that a tensor that fails at once prints nothing.
     std::string lead = printed && !options.json ? "\n" : "";
-    if (named) {
-      const std::string heading = printable(shown.heading);
-      lead += console.colour() ? "\x1b[1m" + heading + "\x1b[0m\n" : heading + "\n";
-    }
+    if (named) lead += console.heading(shown.heading);
     bool line_is_open = false;
     const TextSink sink = [&](std::string_view text) {
       console.print(std::exchange(lead, {}));

@@ -51,6 +51,7 @@ std::string roff_command(const Command& command) {
   std::string text = fmt::format(".SS {}\n{}.\n", roff(command.name), roff(command.summary));
   if (!command.operands.empty()) text += ".TP\n.I INPUT\n" + roff(command.operands) + "\n";
   for (const OptionGroup& group : command.groups) text += roff_options(group);
+  if (!command.details.empty()) text += ".PP\n.nf\n" + roff(command.details) + ".fi\n";
   return text + ".PP\nExamples:\n.RS\n" + roff_examples(command.examples) + ".RE\n";
 }
 

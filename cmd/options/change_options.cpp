@@ -71,13 +71,47 @@ auto appending(std::vector<Item>& target, Item (*parse)(const std::string&)) {
 
 }  // namespace
 
+Option dtype_option(std::string help, std::optional<DType>& target) {
+  return parsed_option("--dtype", "DTYPE", std::move(help), target,
+                       [](const std::string& name) { return parse_dtype(name); });
+}
+
+Option overflow_option(Overflow& target) {
+  return choice_option<Overflow>("--overflow", "POLICY", "error (default), saturate or allow",
+                                 target, {"error", "saturate", "allow"});
+}
+
+Option axis_option(std::vector<AxisRule>& rules) {
+  const auto store = [&rules](const std::string& text) {
+    const size_t separator = text.rfind('=');
+    const auto axis = parse_number<std::int64_t>(text.substr(separator + 1));
+    if (!axis || separator == 0)
+      fail_usage(fmt::format("--axis takes N or GLOB=N, not '{}'", text));
+    // A plain number is for all the rest, wherever it is typed.
+    const bool has_default = !rules.empty() && rules.back().pattern == "*";
+    if (separator == text.npos && has_default) fail_usage("--axis N is given twice; keep one");
+    rules.insert(rules.end() - (has_default ? 1 : 0),
+                 {separator == text.npos ? "*" : text.substr(0, separator), *axis});
+  };
+  return {"--axis", "N", "Default: 0; or GLOB=N for some tensors (repeatable)", store, true};
+}
+
+Option pieces_option(const std::string& key, std::string help, std::vector<PiecesRule>& rules) {
+  const bool joins = key == "--join";
+  const std::string form = joins ? "PIECES=WHOLE" : "WHOLE=PIECES";
+  const auto store = [=, &rules](const std::string& text) {
+    const MetadataEntry sides = split_entry(text, key + " takes " + form);
+    rules.push_back(joins ? PiecesRule{sides.key, sides.value}
+                          : PiecesRule{sides.value, sides.key});
+  };
+  return {key, form, std::move(help), store, true};
+}
+
 OptionGroup cast_options(ModelCast& cast) {
   return {
       "Casting",
-      {parsed_option("--dtype", "DTYPE", "Cast the values ('tensorctl dtypes' lists them)", cast.to,
-                     [](const std::string& name) { return parse_dtype(name); }),
-       choice_option<Overflow>("--overflow", "POLICY", "error (default), saturate or allow",
-                               cast.overflow, {"error", "saturate", "allow"}),
+      {dtype_option("Cast the values ('tensorctl dtypes' lists them)", cast.to),
+       overflow_option(cast.overflow),
        list_option("--keep", "GLOB", "Do not cast these tensors (repeatable)", cast.rules.keep),
        flag("--cast-all", "Also cast scalars and tensors of other kinds", cast.rules.cast_all)}};
 }

@@ -21,7 +21,10 @@ struct Command {
   std::vector<OptionGroup> groups;
   std::vector<std::string> examples;  // the tests run them on the files of scripts/make-samples
   Runner run;
-  std::string name;  // set by the registry
+  std::string name;     // set by the registry
+  std::string details;  // lines for the help, between the options and the examples
+  // Its first argument may start with a minus, as an expression does.
+  bool starts_with_text = false;
 };
 
 // It owns `args`, to whose fields the command's options are bound.

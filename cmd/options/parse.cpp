@@ -14,6 +14,9 @@
 namespace tensorctl::cmd {
 namespace {
 
+// No argument can hold it. It keeps CLI11 from taking a word for an option, or [a,b] for two words.
+constexpr char kGuard = '\0';
+
 // Shows "--name VALUE" and none of the library's own annotations.
 class PlainFormatter final : public CLI::Formatter {
  public:
@@ -50,7 +53,8 @@ void add_command(CLI::App& app, const Command& command, const OptionGroup& gener
   }
   for (const OptionGroup& group : command.groups) add_options(sub, group);
   add_options(sub, general);
-  sub.footer(examples_text(command.examples));
+  sub.footer(command.details + (command.details.empty() ? "" : "\n") +
+             examples_text(command.examples));
 }
 
 // The options that were typed, with their values, in order.
@@ -92,6 +96,18 @@ void store(const Uses& uses) {
   for (const auto& [option, text] : uses) option->store(text);
 }
 
+// Whether `word` starts with a minus, and is none of the command's options.
+bool only_looks_like_option(std::string_view word, const Command& command) {
+  if (word.size() < 2 || word[0] != '-' || word[1] == '-') return false;
+  std::string letters = "hq";
+  for (const OptionGroup& group : command.groups) {
+    for (const Option& option : group.options) {
+      if (option.names[1] != '-') letters += option.names[1];
+    }
+  }
+  return word.find_first_not_of(letters, 1) != word.npos;
+}
+
 }  // namespace
 
 Invocation parse(int argc, const char* const* argv) {
@@ -115,8 +131,14 @@ Invocation parse(int argc, const char* const* argv) {
   const auto chosen = [&] {
     return app.get_subcommands().empty() ? nullptr : app.get_subcommands()[0];
   };
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (argc > 2 && commands[0].starts_with_text && only_looks_like_option(words[1], commands[0]))
+    words[1].insert(0, 1, kGuard);
+  for (std::string& word : words) {
+    if (word.starts_with('[') && word.ends_with(']')) word += kGuard;
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
     return {.text = chosen() != nullptr ? chosen()->help("tensorctl") : app.help()};
   } catch (const CLI::CallForVersion& version) {
@@ -131,6 +153,8 @@ Invocation parse(int argc, const char* const* argv) {
     Uses uses;
     collect(app, command.groups, uses, invocation.operands);
     collect(*chosen(), command.groups, uses, invocation.operands);
+    for (auto& use : uses) std::erase(use.second, kGuard);
+    for (std::string& operand : invocation.operands) std::erase(operand, kGuard);
     store(uses);
     invocation.run = command.run;
     return invocation;

@@ -107,6 +107,10 @@ void Console::note(const std::string& text) {
   }
 }
 
+std::string Console::heading(std::string_view text) const {
+  return colour_ ? "\x1b[1m" + printable(text) + "\x1b[0m\n" : printable(text) + "\n";
+}
+
 void Console::error(const std::string& text) {
   {
     const std::lock_guard lock(mutex_);
@@ -117,7 +121,9 @@ void Console::error(const std::string& text) {
   finding(text);
 }
 
-void Console::error(const Error& error) { this->error(in_flags(error).what()); }
+void Console::error(const Error& error) {
+  this->error(in_flags(error).what() + (error.excerpt().empty() ? "" : "\n" + error.excerpt()));
+}
 
 std::function<void(const Error&)> Console::carrying_on() {
   return [this](const Error& failure) {

@@ -33,6 +33,9 @@ class Console {
   // The size of the terminal that standard output is, in characters; nothing if it is none.
   static std::optional<Window> window();
 
+  // A printable line, in bold if there is colour.
+  std::string heading(std::string_view text) const;
+
   void print(std::string_view text);
   void flush();
 

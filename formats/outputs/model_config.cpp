@@ -14,6 +14,8 @@
 namespace tensorctl {
 namespace {
 
+constexpr std::string_view kTiesKey = "tie_word_embeddings";
+
 // Any other name fails transformers' load.
 bool suits_config(const DType& dtype) {
   return dtype.kind() == DTypeKind::kFloat && dtype.bits() >= 16;
@@ -43,10 +45,9 @@ std::string config_text(const std::string& path) {
 }
 
 // As the last member.
-std::string with_quantization(const std::string& config, const std::string& settings) {
+std::string with_member(const std::string& config, std::string_view key, const std::string& value) {
   const size_t end = config.find_last_not_of(" \t\n", config.rfind('}') - 1) + 1;
-  const std::string added =
-      JsonObject(JsonObject::Style::kIndented).json("quantization_config", settings).line();
+  const std::string added = JsonObject(JsonObject::Style::kIndented).json(key, value).line();
   return config.substr(0, end) + (config[end - 1] == '{' ? "" : ",") + added.substr(1);
 }
 
@@ -67,7 +68,8 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
          "the input has no config.json, so {}config.json has only the quantization_config; add the "
          "model's own keys",
          prefix);
-    return copies.push_back({prefix + "config.json", "", with_quantization("{}\n", quantization)});
+    return copies.push_back(
+        {prefix + "config.json", "", with_member("{}\n", "quantization_config", quantization)});
   }
   if (config == copies.end() || tensors.empty()) return;
   const std::optional<DType>& to = options.cast_to;
@@ -78,6 +80,7 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
                         std::string_view value) -> std::optional<std::string> {
     // It would name a file that is no longer there.
     if (key == "transformers_weights") return "";
+    if (key == kTiesKey && options.untied) return "false";
     if (key == "quantization_config" || key == "compression_config" ||
         (key == "quantization" && value[0] == '{')) {
       return options.dequantized || options.quantized ? "" : std::string(value);
@@ -95,11 +98,13 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
   try {
     text = config_text(config->from);
   } catch (const Error&) {
-    if (casts || options.dequantized || options.quantized) throw;
+    if (casts || options.dequantized || options.quantized || options.untied) throw;
     return;  // it is only to be copied, whatever it holds
   }
   std::string edited = with_members_edited(text, edit);
-  if (!quantization.empty()) edited = with_quantization(edited, quantization);
+  if (!quantization.empty()) edited = with_member(edited, "quantization_config", quantization);
+  if (options.untied && !parse_python_json(edited, "config.json").root().find(kTiesKey))
+    edited = with_member(edited, kTiesKey, "false");
   if (edited != text) config->content = std::move(edited);
 }
 

@@ -6,7 +6,9 @@
 #include "fuzz/seeds.h"
 #include "fuzz/trials.h"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <filesystem>
 #include <sstream>
 
@@ -293,6 +295,39 @@ bool run_where(const std::string& input) {
   return counted;
 }
 
+bool run_expression(const std::string& input) {
+  static const std::map<std::string, Tensor> operands = {
+      {"x", tensor_of("bfloat16", {2, 3, 4}, test::Random(3).bytes(48))},
+      {"i", tensor_of("int4", {4}, "\x01\xf0")},
+      {"e", tensor_of("float64", {0, 4}, "")}};
+  return accepts([&] {
+    const Tensor result = Expression(input).evaluate(operands, {.cast = {Overflow::kSaturate}});
+    // A long number may ask for any amount of work.
+    const auto is_long_number = [](unsigned char a, unsigned char b) {
+      return std::isdigit(a) != 0 && std::isalnum(b) != 0;
+    };
+    if (std::ranges::adjacent_find(input, is_long_number) != input.end() ||
+        result.nbytes() > 1 << 20)
+      return;
+    require(std::ssize(read_bytes(result, {.threads = 1})) == result.nbytes(),
+            "a result has its size");
+  });
+}
+
+bool run_pieces(const std::string& input) {
+  static const std::string path =
+      scratch_file("pieces.safetensors", test::safetensors_file({{"l.0.q", "U8", "[2]", "ab"},
+                                                                 {"l.0.k", "U8", "[2]", "cd"},
+                                                                 {"l.1.q", "U8", "[1]", "e"},
+                                                                 {"l.1.k", "U8", "[3]", "fgh"}}));
+  const size_t separator = std::min(input.find('='), input.size());
+  const PiecesRule rule{input.substr(0, separator),
+                        input.substr(std::min(separator + 1, input.size()))};
+  const ModelOutput output{.path = scratch_path("pieces.tensor"), .write = {.dry_run = true}};
+  const bool joins = accepts([&] { concat_model({{path}}, {.joins = {rule}}, output); });
+  return accepts([&] { split_model({{path}}, {.cuts = {rule}}, output); }) || joins;
+}
+
 }  // namespace
 
 const std::vector<Target>& all_targets() {
@@ -330,6 +365,18 @@ const std::vector<Target>& all_targets() {
       {"slice", run_slice,
        [] {
          return Seeds{"0,:,2:10:2", "...,::-1", "[None,-1, 1:]"};
+       }},
+      {"expression", run_expression,
+       [] {
+         return Seeds{"(x / 5 - [0.4,0.5,1,2]) ** 2 // -x.T[..., None, 0][0]",
+                      "argtopk(softmax(x[:, i]), 2, axis=1) << 1 & ~i[0]",
+                      "where(isnan(x), 0, clip(x, max=3))[0] @ float32(i)",
+                      "pad(reshape(x, 6, -1) @ flip(e, axis=0).T, [[0,1],[2,2]], value=inf)",
+                      "std(randn(2, 3) * arange(1, 7, 2), axis=(0, -1), keepdims=True)"};
+       }},
+      {"pieces", run_pieces,
+       [] {
+         return Seeds{"l.*.{q,k}=*.qk", "{a,b}{0..0}.*=l.0.*"};
        }},
       {"where", run_where,
        [] {

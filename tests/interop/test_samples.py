@@ -52,3 +52,20 @@ def test_checkpoints_give_their_tensors_exactly(sh):
         actual = safetensors.torch.load_file(f"{case}.safetensors")
         expected = safetensors.torch.load_file(f"{path}.expected.safetensors")
         torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("case", cases_in("merges"), ids=lambda case: case["case"])
+def test_merged(sh, case):
+    path = Path(FOLDER, "merges", case["case"])
+    if case["method"] == "lora":
+        words = "base --lora adapter"
+    else:
+        weights = case.get("weights") or [1 - case["t"], case["t"]]
+        words = f"a b --method {case['case']} --weights {weights[0]},{weights[1]}"
+        words += " --base base" if (path / "base").exists() else ""
+        words += f" --density {case['density']}" if "density" in case else ""
+    actual = safetensors.torch.load(
+        sh(f"cd '{path}'; tensorctl merge {words} --format safetensors")
+    )
+    expected = safetensors.torch.load_file(f"{path}.expected.safetensors")
+    torch.testing.assert_close(actual, expected, rtol=0, atol=case["atol"])

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tensorctl {
@@ -53,6 +54,10 @@ class Error : public std::exception {
   // One printable line: "FILE: tensor 'NAME': CAUSE".
   const char* what() const noexcept override { return line_.c_str(); }
 
+  // For a mistake in typed text: its line, and a line with a caret under the place. Else empty.
+  const std::string& excerpt() const { return excerpt_; }
+  void set_excerpt(std::string lines) { excerpt_ = std::move(lines); }
+
   // Fills in whichever of the two is still unknown.
   void add_context(const std::string& file, const std::optional<std::string>& tensor = {});
 
@@ -63,6 +68,7 @@ class Error : public std::exception {
   std::optional<std::string> tensor_;
   std::vector<Remedy> remedies_;
   std::string line_;
+  std::string excerpt_;
 };
 
 }  // namespace tensorctl

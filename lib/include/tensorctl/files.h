@@ -168,6 +168,8 @@ struct ModelFolderOptions {
   bool quantized = false;
   // Also copies the files that only training needs, such as trainer_state.json.
   bool all_files = false;
+  // The head is no longer the input embedding, so config.json must not tie them.
+  bool untied = false;
 };
 
 // Files that take effect together or not at all, such as a model's shards and their index. Until

@@ -54,6 +54,7 @@ class ModelReader {
     bool surveys_quantization = false;  // for survey()
     bool notes_codes = false;           // the caller would show codes as if they were values
     bool notes_layout = false;          // the caller keeps layouts, which a slice would lose
+    bool one_batch = false;  // a pipe is read to its end, and set aside, before any visit
   };
 
   // Finds the files, and opens none yet.
@@ -87,6 +88,14 @@ class ModelReader {
   class State;
   std::unique_ptr<State> state_;
 };
+
+struct PathAndGlob {
+  std::string path;
+  std::optional<std::string> glob;
+};
+
+// Reads PATH or PATH::GLOB. A file that has that very name wins.
+PathAndGlob split_path_and_glob(const std::string& text);
 
 // A second input, such as a mask, named as PATH or as PATH::GLOB.
 struct SideInput {

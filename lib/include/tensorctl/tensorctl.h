@@ -3,10 +3,13 @@
 
 #include "tensorctl/convert.h"
 #include "tensorctl/error.h"
+#include "tensorctl/expression.h"
 #include "tensorctl/files.h"
 #include "tensorctl/grouping.h"
+#include "tensorctl/join.h"
 #include "tensorctl/json.h"
 #include "tensorctl/measure.h"
+#include "tensorctl/merging.h"
 #include "tensorctl/metadata.h"
 #include "tensorctl/model.h"
 #include "tensorctl/model_output.h"

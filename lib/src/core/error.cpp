@@ -17,7 +17,9 @@ Error::Error(ErrorKind kind, std::string cause, std::string file, std::optional<
 }
 
 Error Error::reworded(const Vocabulary& vocabulary) const {
-  return error_with(kind_, in_words(message_of(*this), vocabulary), file_, tensor_);
+  Error error = error_with(kind_, in_words(message_of(*this), vocabulary), file_, tensor_);
+  error.excerpt_ = excerpt_;
+  return error;
 }
 
 void Error::add_context(const std::string& file, const std::optional<std::string>& tensor) {

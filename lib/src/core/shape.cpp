@@ -79,6 +79,24 @@ Shape unravel(std::int64_t position, const Shape& shape) {
   return index;
 }
 
+int axis_of(const Shape& shape, std::int64_t axis) {
+  const std::int64_t rank = std::ssize(shape);
+  if (axis < -rank || axis >= rank) {
+    fail(ErrorKind::kUsage, "the shape {} has no axis {}; the first is 0, and the last -1",
+         to_string(shape), axis);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> distinct_axes(const Shape& shape, const std::optional<Shape>& axes) {
+  std::vector<int> result(axes ? axes->size() : shape.size());
+  for (int i = 0; i < std::ssize(result); ++i) result[i] = axes ? axis_of(shape, (*axes)[i]) : i;
+  std::ranges::sort(result);
+  if (const auto twice = std::ranges::adjacent_find(result); twice != result.end())
+    fail(ErrorKind::kUsage, "axis {} is given twice; keep one", *twice);
+  return result;
+}
+
 bool has_free_extent(const Shape& shape) {
   const auto free = std::count(shape.begin(), shape.end(), -1);
   if (free > 1 || std::any_of(shape.begin(), shape.end(), [](auto n) { return n < -1; })) {

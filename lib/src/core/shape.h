@@ -17,6 +17,12 @@ Shape row_major_strides(const Shape& shape);
 // The index, an entry an axis, of the element at row-major `position`.
 Shape unravel(std::int64_t position, const Shape& shape);
 
+// Counted from 0. Throws unless the shape has it; -1 is the last.
+int axis_of(const Shape& shape, std::int64_t axis);
+
+// The same for several, sorted; all if none are given. Throws if one is given twice.
+std::vector<int> distinct_axes(const Shape& shape, const std::optional<Shape>& axes);
+
 // Whether the shape has a -1. Throws on two of them, or on any other negative extent.
 bool has_free_extent(const Shape& shape);
 

@@ -242,6 +242,10 @@ void ModelReader::for_each_batch(const std::function<void(ModelBatch& batch)>& v
   for (;;) {
     ModelBatch batch = state_->next_batch();
     if (batch.empty()) return;
+    while (state_->policy_.one_batch && state_->pipe_) {
+      ModelBatch later = state_->next_batch();
+      std::move(later.begin(), later.end(), std::back_inserter(batch));
+    }
     visit(batch);
   }
 }

@@ -5,15 +5,21 @@
 
 namespace tensorctl {
 
+PathAndGlob split_path_and_glob(const std::string& text) {
+  const size_t mark = input_kind(text) != PathKind::kMissing ? text.npos : text.find("::");
+  if (mark == text.npos) return {text};
+  return {text.substr(0, mark), text.substr(mark + 2)};
+}
+
 SideInput load_side_input(const std::string& text, const ReadOptions& options,
                           const Context& context,
                           const std::function<void(const Bundle&)>& on_read) {
-  const size_t mark = input_kind(text) != PathKind::kMissing ? text.npos : text.find("::");
-  SideInput input{text.substr(0, mark), mark != text.npos};
+  const auto [path, glob] = split_path_and_glob(text);
+  SideInput input{path, glob.has_value()};
   input.bundle = load(input.path, options, context);
   if (on_read) on_read(input.bundle);
-  if (!input.has_glob) return input;
-  Selection selection({text.substr(mark + 2)}, {});
+  if (!glob) return input;
+  Selection selection({*glob}, {});
   selection.filter(input.bundle.tensors);
   with_error_context(input.path, {}, [&] { selection.require_matches(); });
   return input;

@@ -15,6 +15,9 @@ PayloadPtr window(PayloadPtr source, Range range);
 // The pieces end to end. Each is opened only when the pass reaches it.
 PayloadPtr piecewise(std::vector<PayloadPtr> pieces);
 
+// Each part has `rows` rows, at least one, and the result has those of all the parts side by side.
+PayloadPtr side_by_side(std::vector<PayloadPtr> parts, int64_t rows);
+
 // For bytes that cost something even to find. `find` runs at the start of each pass, and must give
 // `size` bytes.
 PayloadPtr deferred(int64_t size, std::string description,

@@ -119,7 +119,9 @@ class StagePayload final : public Payload {
     }
     pattern.unit = cut_units * out_unit;
     pattern.block = round_down_to_nonzero(
-        std::min(block_units * out_unit, std::max(pattern.block, kWidestBlock)), pattern.unit);
+        std::min({block_units * out_unit, std::max(pattern.block, kWidestBlock),
+                  plan_.stage.longest_block}),
+        pattern.unit);
     pattern.grain = ceil_div(pattern.grain, lead.unit) * out_unit;
     if (plan_.keeps_tiles(pattern)) {
       pattern.run_unit = pattern.run_unit / lead.unit * out_unit;

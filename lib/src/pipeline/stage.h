@@ -2,6 +2,7 @@
 // swaps, packing, scaling, comparisons.
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "pipeline/payload.h"
@@ -32,6 +33,7 @@ struct Stage {
   int64_t out_unit = 1;
   bool in_place = false;  // `out` is the same memory as the first input
   std::function<StagePass()> start;
+  int64_t longest_block = std::numeric_limits<int64_t>::max();  // for a stage with many inputs
 };
 
 // Stage::start for a stage that needs no state.

@@ -74,15 +74,19 @@ void Casting::write_notes(const Context& context) const {
   for (const std::string& keep : keeps_.unmatched()) {
     note(context, "`CastRules::keep='{}'` matches no tensor", keep);
   }
+  note_cast_losses(*options_.tally, "the cast to " + to_->name(), context);
+}
+
+void note_cast_losses(const CastTally& tally, std::string_view step, const Context& context) {
   std::vector<std::string> losses;
-  if (const std::int64_t count = options_.tally->overflowed; count > 0) {
+  if (const std::int64_t count = tally.overflowed; count > 0) {
     losses.push_back(counted(count, "value") + " overflowed");
   }
-  if (const std::int64_t count = options_.tally->flushed; count > 0) {
+  if (const std::int64_t count = tally.flushed; count > 0) {
     losses.push_back(counted(count, "nonzero value") + " became zero");
   }
   if (!losses.empty()) {
-    note(context, "in the cast to {}, {}", to_->name(), fmt::join(losses, " and "));
+    note(context, "in {}, {}", step, fmt::join(losses, " and "));
   }
 }
 

@@ -33,4 +33,7 @@ class Casting {
   std::array<std::int64_t, 5> counts_{};  // for each CastChoice
 };
 
+// Says what overflowed and what became zero in a `step`: "the cast to int8".
+void note_cast_losses(const CastTally& tally, std::string_view step, const Context& context);
+
 }  // namespace tensorctl

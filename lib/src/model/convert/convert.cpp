@@ -1,5 +1,6 @@
 #include "tensorctl/convert.h"
 
+#include <algorithm>
 #include "core/fail.h"
 #include "model/convert/casting.h"
 #include "model/convert/editing.h"
@@ -19,6 +20,20 @@ void note_config_in_place(const ModelOutput& output, const Context& context) {
        "{} is not edited, and loaders go by its dtype and quantization_config; correct it, or "
        "write a new folder with `WriteOptions::model_folder`",
        config);
+}
+
+void note_adapter_beside_base(const ModelBatch& batch, const Context& context) {
+  const auto is_adapter = [](const ModelPart& part) {
+    return std::ranges::any_of(part.bundle.tensors, [](const Tensor& tensor) {
+      return tensor.name.ends_with(".lora_A.weight") || tensor.name.ends_with(".lora_down.weight");
+    });
+  };
+  const auto adapter = std::ranges::find_if(batch, is_adapter);
+  if (adapter == batch.end() || std::ranges::all_of(batch, is_adapter)) return;
+  note(context,
+       "the adapter {} is only put beside the other tensors; to add it to the weights, use "
+       "`merge_models()`",
+       adapter->file->path);
 }
 
 }  // namespace
@@ -51,6 +66,7 @@ void convert_model(const ModelSource& source, const ModelConversion& conversion,
                       .notes_layout = true},
                      context);
   const auto convert = [&](ModelBatch& batch) {
+    if (!output.folder) note_adapter_beside_base(batch, context);
     for (ModelPart& part : batch) {
       for (Tensor& tensor : part.bundle.tensors) {
         tensor = part.writer->arranged(tensor);

@@ -3,7 +3,6 @@
 #include "ops/gather/assemble.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "core/dtype_table.h"
@@ -11,7 +10,6 @@
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "pipeline/ranges.h"
-#include "pipeline/stage.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {
@@ -19,43 +17,6 @@ namespace {
 
 // Chunks that do not line up multiply each other's cuts. A grid needs its chunks times its rank.
 constexpr int64_t kMostCuts = 1'000'000;
-// A stage holds a row of its result at once.
-constexpr int64_t kLongestInterleavedRow = 4 * kBlockBytes;
-
-// Each part has `rows` rows, and the result has those of all the parts side by side.
-PayloadPtr side_by_side(std::vector<PayloadPtr> parts, int64_t rows) {
-  if (rows == 1 || parts.size() == 1) return piecewise(std::move(parts));
-  std::vector<int64_t> widths;
-  std::vector<StageInput> inputs;
-  int64_t row_bytes = 0;
-  for (const PayloadPtr& part : parts) {
-    inputs.push_back({part, widths.emplace_back(part->size() / rows)});
-    row_bytes += widths.back();
-  }
-  if (row_bytes > kLongestInterleavedRow) {
-    std::vector<PayloadPtr> runs;
-    for (int64_t row = 0; row < rows && std::ssize(runs) <= kMostCuts; ++row) {
-      for (const StageInput& input : inputs)
-        runs.push_back(subrange(input.payload, {row * input.unit, input.unit}));
-    }
-    if (std::ssize(runs) > kMostCuts)
-      fail(ErrorKind::kLimit, "its pieces make more runs than the limit of {}", kMostCuts);
-    return piecewise(std::move(runs));
-  }
-  const auto interleave = [widths](std::span<const Bytes> in, MutableBytes out, int64_t) {
-    for (int64_t row = 0; !out.empty(); ++row) {
-      for (size_t i = 0; i < in.size(); ++i) {
-        std::memcpy(out.data(), &in[i][row * widths[i]], widths[i]);
-        out = out.subspan(widths[i]);
-      }
-    }
-  };
-  return staged(std::move(inputs),
-                {.description = fmt::format("put the rows of {} pieces side by side", parts.size()),
-                 .size = rows * row_bytes,
-                 .out_unit = row_bytes,
-                 .start = stateless(interleave)});
-}
 
 class Assembler {
  public:

@@ -1,0 +1,164 @@
+// A product goes in tiles of 4 rows by 2 vectors, which stay in registers. The part of `b` that
+// they share is first copied, tile by tile and padded with zeros, into the first-level cache.
+#include "kernels/products.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/products.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/lanes.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorctl::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kTileRows = 4;
+constexpr int64_t kMostDepth = 128;
+constexpr int64_t kPanelBytes = 16 << 10;
+
+template <typename T>
+class Multiplier {
+ public:
+  explicit Multiplier(const Product& product) : p_(product) {}
+
+  void run() {
+    for (first_ = 0; first_ < p_.depth; first_ += kMostDepth) {
+      depth_ = std::min(kMostDepth, p_.depth - first_);
+      const int64_t band = kPanelBytes / (depth_ * kTileBytes) * kTileColumns;
+      for (int64_t left = 0; left < p_.columns; left += band) {
+        const int64_t right = std::min(p_.columns, left + band);
+        pack(left, right);
+        for (int64_t row = 0; row < p_.rows; row += kTileRows) {
+          for (int64_t column = left; column < right; column += kTileColumns)
+            tile(row, column, &panel_[(column - left) * depth_ * kWidth]);
+        }
+      }
+    }
+  }
+
+ private:
+  using Tag = hn::ScalableTag<T>;
+  static constexpr int64_t kWidth = sizeof(T);
+  static constexpr int64_t kTileColumns = 2 * hn::MaxLanes(Tag());
+  static constexpr int64_t kTileBytes = kTileColumns * kWidth;
+
+  void pack(int64_t left, int64_t right) {
+    uint8_t* to = panel_.data();
+    for (int64_t column = left; column < right; column += kTileColumns) {
+      for (int64_t k = first_; k < first_ + depth_; ++k, to += kTileBytes) {
+        const uint8_t* from = p_.b + (k * p_.b_stride + column) * kWidth;
+        if (column + kTileColumns <= right) {
+          std::memcpy(to, from, kTileBytes);
+        } else {
+          std::memset(to, 0, kTileBytes);
+          std::memcpy(to, from, (right - column) * kWidth);
+        }
+      }
+    }
+  }
+
+  HWY_INLINE void tile(int64_t row, int64_t column, const uint8_t* b) const {
+    const Tag d;
+    std::array<const uint8_t*, kTileRows> a{};
+    std::array<hn::Vec<Tag>, 2 * kTileRows> sums = {};
+    for (int64_t i = 0; i < kTileRows; ++i) {
+      a[i] = p_.a + (std::min(row + i, p_.rows - 1) * p_.depth + first_) * kWidth;
+      sums[2 * i] = sums[2 * i + 1] = hn::Zero(d);
+    }
+    for (int64_t k = 0, end = depth_; k < end; ++k, b += kTileBytes) {
+      const auto low = load_lanes(d, b);
+      const auto high = load_lanes(d, b + kTileBytes / 2);
+      for (int64_t i = 0; i < kTileRows; ++i) {
+        const auto factor = hn::Set(d, load<T>(a[i] + k * kWidth));
+        sums[2 * i] = hn::MulAdd(factor, low, sums[2 * i]);
+        sums[2 * i + 1] = hn::MulAdd(factor, high, sums[2 * i + 1]);
+      }
+    }
+    for (int64_t i = 0; i < kTileRows; ++i) {
+      if (row + i < p_.rows) put(sums[2 * i], sums[2 * i + 1], row + i, column);
+    }
+  }
+
+  HWY_INLINE void put(hn::Vec<Tag> low, hn::Vec<Tag> high, int64_t row, int64_t column) const {
+    uint8_t* out = p_.out + (row * p_.columns + column) * kWidth;
+    if (column + kTileColumns <= p_.columns) return put_whole(low, high, out);
+    std::array<uint8_t, kTileBytes> edge{};
+    if (first_ > 0) std::memcpy(edge.data(), out, (p_.columns - column) * kWidth);
+    put_whole(low, high, edge.data());
+    std::memcpy(out, edge.data(), (p_.columns - column) * kWidth);
+  }
+
+  HWY_INLINE void put_whole(hn::Vec<Tag> low, hn::Vec<Tag> high, uint8_t* out) const {
+    const Tag d;
+    if (first_ > 0) {
+      low = hn::Add(low, load_lanes(d, out));
+      high = hn::Add(high, load_lanes(d, out + kTileBytes / 2));
+    }
+    store_lanes(low, d, out);
+    store_lanes(high, d, out + kTileBytes / 2);
+  }
+
+  alignas(64) std::array<uint8_t, kPanelBytes> panel_;
+  Product p_;
+  int64_t first_ = 0;  // the panel has `depth_` rows of `b`, from this one
+  int64_t depth_ = 0;
+};
+
+template <typename T>
+double sum_of_run(const uint8_t* values, int64_t count) {
+  constexpr int64_t kSums = 16;
+  double sum = 0;
+  int64_t i = 0;
+  if (count >= kSums) {
+    std::array<double, kSums> sums{};
+    for (; i + kSums <= count; i += kSums) {
+      for (int64_t j = 0; j < kSums; ++j) sums[j] += load<T>(values + (i + j) * sizeof(T));
+    }
+    for (const double part : sums) sum += part;
+  }
+  for (; i < count; ++i) sum += load<T>(values + i * sizeof(T));
+  return sum;
+}
+
+template <typename T>
+void sum_rows(const uint8_t* HWY_RESTRICT values, int64_t rows, int64_t columns,
+              uint8_t* HWY_RESTRICT sums) {
+  if (columns == 1) return store(sums, sum_of_run<T>(values, rows));
+  std::memset(sums, 0, 8 * columns);
+  for (int64_t row = 0; row < rows; ++row, values += columns * sizeof(T)) {
+    for (int64_t i = 0; i < columns; ++i)
+      store(sums + 8 * i, load<double>(sums + 8 * i) + load<T>(values + i * sizeof(T)));
+  }
+}
+
+}  // namespace
+
+void multiply(const Product& product) {
+  product.is_double ? Multiplier<double>(product).run() : Multiplier<float>(product).run();
+}
+
+void sum_each_column(Reals values, int64_t columns, uint8_t* sums) {
+  const auto sum = values.is_double ? sum_rows<double> : sum_rows<float>;
+  sum(values.data, columns == 1 ? values.count : values.count / columns, columns, sums);
+}
+
+}  // namespace tensorctl::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorctl {
+
+void multiply_matrices(const Product& product) { TENSORCTL_DISPATCH(multiply)(product); }
+
+void sum_columns(Reals values, int64_t columns, uint8_t* sums) {
+  TENSORCTL_DISPATCH(sum_each_column)(values, columns, sums);
+}
+
+}  // namespace tensorctl
+#endif

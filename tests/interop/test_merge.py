@@ -1,0 +1,187 @@
+"""merge, concat and split against PEFT, torch and the formulas written out in NumPy."""
+
+import copy
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from huggingface_hub import snapshot_download
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
+
+TOKENS = torch.tensor([[5, 17, 3, 29, 11]])
+
+
+def logits_of(model):
+    with torch.no_grad():
+        return model.eval()(TOKENS).logits
+
+
+def loaded(folder):
+    model, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
+    assert not report["missing_keys"]
+    assert not report["unexpected_keys"]
+    return model
+
+
+def trained_adapter(model, folder, **settings):
+    torch.manual_seed(0)
+    adapted = get_peft_model(model, LoraConfig(r=4, lora_alpha=6, **settings))
+    with torch.no_grad():
+        for parameter in adapted.parameters():
+            if parameter.requires_grad:
+                parameter += 0.02 * torch.randn_like(parameter)
+    adapted.save_pretrained(folder)
+    return adapted
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_lora_on_distilgpt2(sh):
+    base = snapshot_download(
+        "distilbert/distilgpt2", allow_patterns=["config.json", "model.safetensors"]
+    )
+    model = AutoModelForCausalLM.from_pretrained(base)
+    before = logits_of(model)
+    targets = ["c_attn", "c_proj"]
+    expected = logits_of(
+        trained_adapter(model, "lora", target_modules=targets, fan_in_fan_out=True)
+    )
+    assert (expected - before).abs().max() > 0.1
+    merge = f"tensorctl merge {base} --lora lora --max-shard-size 40MB"
+    sh(f"{merge} -o whole/")
+    torch.testing.assert_close(logits_of(loaded("whole")), expected, rtol=0, atol=1e-3)
+    sh(f"parallel --will-cite --halt now,fail=1 '{merge} -o parts/ --part {{}}/3' ::: 1 2 3")
+    assert files_of("parts") == files_of("whole")
+
+
+def small_llama(tied):
+    torch.manual_seed(1)
+    config = LlamaConfig(
+        vocab_size=40,
+        hidden_size=24,
+        intermediate_size=36,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        attention_bias=True,
+        tie_word_embeddings=tied,
+    )
+    return LlamaForCausalLM(config)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("tied", "settings"),
+    [
+        (False, {"target_modules": ["q_proj", "embed_tokens", "lm_head"], "use_dora": True}),
+        (False, {"target_modules": ["q_proj", "k_proj"], "lora_bias": True, "use_rslora": True}),
+        (False, {"target_modules": "all-linear", "alpha_pattern": {r"1\.mlp\..*": 20}}),
+        (True, {"target_modules": ["v_proj"], "modules_to_save": ["lm_head"]}),
+        (True, {"target_modules": ["v_proj"], "modules_to_save": ["embed_tokens"]}),
+        (True, {"target_modules": ["v_proj"], "modules_to_save": ["embed_tokens", "lm_head"]}),
+        (True, {"target_modules": ["embed_tokens"]}),
+        (True, {"target_modules": ["lm_head"]}),
+    ],
+)
+def test_adapters_equal_pefts_merge(sh, tied, settings):
+    model = small_llama(tied)
+    model.save_pretrained("base")
+    expected = logits_of(trained_adapter(model, "lora", **settings).merge_and_unload())
+    sh("tensorctl merge base --lora lora -o out/")
+    torch.testing.assert_close(logits_of(loaded("out")), expected, rtol=0, atol=1e-5)
+
+
+def test_two_adapters_with_weights_round_once(sh):
+    model = small_llama(False).bfloat16()
+    model.save_pretrained("base")
+    name = "model.layers.1.mlp.up_proj"
+    expected = model.state_dict()[f"{name}.weight"].float()
+    for folder, weight, targets in [("one", 0.5, ["up_proj"]), ("two", -2, ["up_proj", "q_proj"])]:
+        trained_adapter(copy.deepcopy(model), folder, target_modules=targets)
+        saved = safetensors.torch.load_file(f"{folder}/adapter_model.safetensors")
+        down, up = (saved[f"base_model.model.{name}.lora_{side}.weight"] for side in "AB")
+        expected += weight * 6 / 4 * up @ down
+    sh("tensorctl merge base --lora one --lora two --weights 0.5,-2 -o out/")
+    actual = safetensors.torch.load_file("out/model.safetensors")[f"{name}.weight"]
+    assert actual.dtype == torch.bfloat16
+    assert (actual != expected.bfloat16()).float().mean() < 0.005
+
+
+def by_ties(models, base, weights, density):
+    trimmed = []
+    for model, weight in zip(models, weights, strict=True):
+        delta = (model - base).ravel()
+        order = np.argsort(-np.abs(delta), kind="stable")
+        delta[order[int(density * delta.size) :]] = 0
+        trimmed.append(delta * np.float32(weight))
+    trimmed = np.stack(trimmed)
+    agrees = np.sign(trimmed) == np.where(trimmed.sum(0) >= 0, 1, -1)
+    share = (agrees * np.float32(weights)[:, None]).sum(0)
+    return base + ((trimmed * agrees).sum(0) / np.where(share == 0, 1, share)).reshape(base.shape)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("density", [0, 0.3, 0.999, 1])
+def test_ties_across_blocks_and_equal_magnitudes(sh, dtype, density):
+    torch.manual_seed(2)
+    arrays = []
+    for name in ["a", "b", "c", "base"]:
+        tensor = torch.randn(700, 601).to(dtype)
+        safetensors.torch.save_file({"w": tensor, "n": torch.tensor([len(arrays)])}, f"{name}.st")
+        arrays.append(tensor.float().numpy())
+    merged = safetensors.torch.load(
+        sh(
+            f"cat a.st | tensorctl merge - b.st <(cat c.st) --base base.st --method ties "
+            f"--density {density} --weights 1,0.5,2 --dtype f32 --format safetensors"
+        )
+    )
+    np.testing.assert_array_equal(merged["w"], by_ties(arrays[:3], arrays[3], [1, 0.5, 2], density))
+    assert merged["n"].tolist() == [0]
+
+
+def test_split_and_concat_give_the_model_back(sh):
+    model = small_llama(False).bfloat16()
+    model.save_pretrained("model")
+    weights = model.state_dict()
+    axes = "--axis '*.[qkv]_proj.*=0' --axis '*.o_proj.weight=1' --axis '*.down_proj.*=-1'"
+    sh(f"tensorctl split model {axes} --parts 3 --out-dir ranks")
+    rank = safetensors.torch.load_file("ranks/1.safetensors")
+    for name, axis in [("self_attn.k_proj.bias", 0), ("mlp.down_proj.weight", 1)]:
+        name = f"model.layers.1.{name}"
+        assert torch.equal(rank[name], weights[name].chunk(3, axis)[1])
+    sh(f"tensorctl concat ranks/* {axes} -o back.safetensors")
+    assert Path("back.safetensors").read_bytes() == Path("model/model.safetensors").read_bytes()
+
+    sh("tensorctl concat model/ --join '*.{q,k,v}_proj.weight=*.qkv_proj.weight' -o fused/")
+    fused = safetensors.torch.load_file("fused/model.safetensors")
+    pieces = [weights[f"model.layers.0.self_attn.{letter}_proj.weight"] for letter in "qkv"]
+    assert torch.equal(fused["model.layers.0.self_attn.qkv_proj.weight"], torch.cat(pieces))
+    sh(
+        "tensorctl split fused/ --cut '*.qkv_proj.weight=*.{q,k,v}_proj.weight' "
+        "--sizes 24,12,12 -o again/"
+    )
+    assert files_of("again") == files_of("model")
+    assert json.loads(Path("again/config.json").read_text())["dtype"] == "bfloat16"
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, -1])
+@pytest.mark.parametrize("shape", [(3, 4, 5), (2, 3, 300_000)])
+def test_concat_and_stack_equal_numpy(sh, axis, shape):
+    rng = np.random.default_rng(4)
+    a, b = (rng.random(shape, np.float32) for _ in range(2))
+    np.save("a.npy", a)
+    np.save("b.npy", np.asfortranarray(b))
+    for flag, function, inverse in [
+        ("", np.concatenate, "--parts 3"),
+        ("--stack", np.stack, "--unstack"),
+    ]:
+        sh(f"cat a.npy | tensorctl concat a.npy b.npy - --axis {axis} {flag} -f -o out.npy")
+        np.testing.assert_array_equal(np.load("out.npy"), function([a, b, a], axis))
+        sh(f"cat out.npy | tensorctl split --axis {axis} {inverse} -f --out-dir pieces")
+        np.testing.assert_array_equal(np.load("pieces/1.npy"), b)
