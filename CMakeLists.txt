@@ -25,12 +25,14 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(tensorctl_deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(tensorctl_text REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc)
 pkg_check_modules(tensorctl_zstd REQUIRED IMPORTED_TARGET libzstd)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/version.hpp REQUIRED)
 
 if(TENSORCTL_SANITIZE)
@@ -89,7 +91,7 @@ if(TENSORCTL_INSTALL AND PROJECT_IS_TOP_LEVEL)
 safetensors, PyTorch, NumPy, GGUF and ONNX files, in bounded memory.")
   # The program's libraries are read off the binary. Only users of the C++ library need the rest.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS libdeflate-dev libfmt-dev libhwy-dev libpcre2-dev
+  string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS libdeflate-dev libfmt-dev libhwy-dev libjpeg-dev libpcre2-dev
     libpng-dev libutf8proc-dev libzstd-dev pkg-config zlib1g-dev)
   include(CPack)
 endif()

@@ -5,12 +5,12 @@ add_executable(tensorctl_cli ${sources})
 set_target_properties(tensorctl_cli PROPERTIES OUTPUT_NAME tensorctl INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(tensorctl_cli PRIVATE tensorctl::tensorctl CLI11::CLI11 fmt::fmt)
 # Each shared library adds to the time of every command, and Highway's, which only assertions call,
-# adds 5 ms. zlib and zstd stay shared, as they parse others' files and so need the system's updates.
+# adds 5 ms. Those that parse others' files stay shared, as they need the system's updates.
 target_link_options(tensorctl_cli PRIVATE LINKER:--as-needed)
 if(TENSORCTL_QUICK_START AND NOT TENSORCTL_SANITIZE)
   target_link_options(tensorctl_cli PRIVATE -static-libstdc++ -static-libgcc)
   target_compile_definitions(tensorctl_cli PRIVATE TENSORCTL_QUICK_START)
-  foreach(name deflate pcre2-8 png utf8proc)
+  foreach(name deflate pcre2-8 utf8proc)
     find_library(tensorctl_static_${name} lib${name}.a)
     if(tensorctl_static_${name})
       target_link_libraries(tensorctl_cli PRIVATE ${tensorctl_static_${name}})

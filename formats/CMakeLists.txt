@@ -5,9 +5,9 @@ add_library(tensorctl_formats OBJECT ${sources})
 set_target_properties(tensorctl_formats PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(tensorctl_formats PRIVATE -fno-semantic-interposition)
 target_include_directories(tensorctl_formats PRIVATE . ../lib/include ../lib/src)
-target_include_directories(tensorctl_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(tensorctl_formats SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tensorctl_formats PRIVATE
-  fmt::fmt ZLIB::ZLIB PkgConfig::tensorctl_zstd)
+  fmt::fmt JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::tensorctl_zstd)
 tensorctl_compile(tensorctl_formats)
 
 target_sources(tensorctl PRIVATE $<TARGET_OBJECTS:tensorctl_formats>)

@@ -5,8 +5,10 @@
 
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
+#include "core/shape.h"
 #include "core/strings.h"
 #include "npy/npy.h"
+#include "picture/picture.h"
 #include "raw/raw.h"
 #include "raw/sidecar.h"
 #include "safetensors/safetensors.h"
@@ -25,12 +27,10 @@ constexpr std::string_view kWebPage =
     "this is an HTML page, not tensors; the download probably met an error or a login page, so "
     "check the URL (on Hugging Face, /resolve/ and not /blob/) and your access";
 
-constexpr std::string_view kJpeg =
-    "this is a JPEG picture, which tensorctl does not read; save its pixels as npy";
+constexpr std::string_view kJpeg = "this is a JPEG picture; for its pixels, give no dtype";
 
 constexpr std::array<Impostor, 12> kImpostors = {{
-    {"\x89png\r\n\x1a",
-     "this is a PNG picture, which tensorctl does not read; save its pixels as npy"},
+    {"\x89png\r\n\x1a", "this is a PNG picture; for its pixels, give no dtype"},
     {"\xff\xd8\xff\xe0", kJpeg},
     {"\xff\xd8\xff\xe1", kJpeg},
     {"\xff\xd8\xff\xdb", kJpeg},
@@ -85,6 +85,21 @@ void check_is_headerless(const Source& source, std::string_view head, const Read
   }
 }
 
+// With a dtype, a picture is still read as one unless the flags describe the file's own bytes.
+bool asks_for_bytes(const Source& source, std::string_view head, const ReadOptions& options) {
+  if (!kPngFormat.recognise(head) && !kJpegFormat.recognise(head)) return true;
+  if (options.offset.value_or(0) != 0) return true;
+  const std::optional<Shape>& shape = options.shape ? options.shape : options.default_shape;
+  return shape && !has_free_extent(*shape) &&
+         (!source.size() || source.size() == array_bytes(*options.dtype, *shape));
+}
+
+const Format& readable(const Format& format) {
+  if (format.read != nullptr) return format;
+  fail(ErrorKind::kUnsupported,
+       "the format {} is only written; give the file that it was made from", format.name);
+}
+
 }  // namespace
 
 void refuse_impostor(std::string_view head) {
@@ -107,14 +122,14 @@ bool is_zstd_wrapped(Source& source, const ReadOptions& options) {
   return without_zstd_suffix(path) != path || (format != &kRawFormat && !has_sidecar(path));
 }
 
-bool has_magic_number(const std::string& path) {
+bool has_magic_number(const std::string& path, bool by_request_too) {
   try {
     const std::unique_ptr<Source> source = open_source(path);
     const std::string_view head = source->peek(kHeadBytes);
     const auto formats = all_formats();
     return std::any_of(formats.begin(), formats.end(), [&](const Format* format) {
       return format != &kSafetensorsFormat && format->recognise != nullptr &&
-             format->recognise(head);
+             (by_request_too || !format->is_by_request) && format->recognise(head);
     });
   } catch (const Error&) {
     return true;  // so that whoever reads it reports why it cannot be opened
@@ -129,22 +144,29 @@ const Format& detect_format(Source& source, const ReadOptions& options, const Co
   if (asked == nullptr && has_sidecar(source.name())) return kRawFormat;
 
   const std::string head(source.peek(kHeadBytes));
-  const bool described = asked == nullptr && by_name == nullptr && options.dtype;
+  const bool is_bytes = options.dtype && asks_for_bytes(source, head, options);
+  const bool described = asked == nullptr && options.dtype &&
+                         (by_name == nullptr || (by_name->is_by_request && is_bytes));
   // An empty file can be an empty array, but an empty pipe is more likely a failure upstream.
   if (head.empty() && !(described && source.name() != "-")) {
     fail(ErrorKind::kBadInput, "the input is empty; check the command or download that made it");
   }
-  if (asked != nullptr) return *asked;
+  if (asked != nullptr) return readable(*asked);
   for (const Format* format : all_formats()) {
-    if (format->recognise != nullptr && format->recognise(head)) return *format;
+    if (format->recognise != nullptr && format->recognise(head) &&
+        !(format->is_by_request && is_bytes))
+      return *format;
   }
   if (by_name == nullptr && starts_like_header(head)) return kTensorFormat;
   if (described) {
     check_is_headerless(source, head, options, context);
     return kRawFormat;
   }
+  if (by_name == nullptr && options.allows_dumps && impostor_in(head).empty() &&
+      !looks_like_text(head))
+    return kRawFormat;
   refuse_impostor(head);
-  if (by_name != nullptr) return *by_name;
+  if (by_name != nullptr) return readable(*by_name);
   fail(ErrorKind::kBadInput,
        "the format is not recognised; name it with `ReadOptions::format`, or describe a headerless "
        "array with `ReadOptions::dtype` and `ReadOptions::shape`");

@@ -12,7 +12,7 @@ bool is_zstd_wrapped(Source& source, const ReadOptions& options);
 void refuse_impostor(std::string_view head);
 
 // Whether the file's first bytes name its format.
-bool has_magic_number(const std::string& path);
+bool has_magic_number(const std::string& path, bool by_request_too = false);
 
 // Reads nothing but a peek. Throws, saying what the input seems to be, if it is no tensor file.
 const Format& detect_format(Source& source, const ReadOptions& options, const Context& context);

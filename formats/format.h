@@ -34,6 +34,7 @@ struct Writing {
   Sink& sink;
   const WriteOptions& options;
   const Context& context;
+  std::string_view path;  // may be empty
 };
 
 struct Format {
@@ -44,7 +45,7 @@ struct Format {
   // Whether an input that starts with `head` (kHeadBytes, or all there is) surely is in this
   // format. May be null.
   bool (*recognise)(std::string_view head) = nullptr;
-  // Validates all that the header claims, and reads no data.
+  // Validates all that the header claims, and reads no data. Null if it is only written.
   Bundle (*read)(Reading& reading) = nullptr;
 
   // Null for a format that is only read. The tensors have passed the limits and the two below.
@@ -61,6 +62,9 @@ struct Format {
   bool keeps_metadata = false;
   bool names_in_json = false;
   bool appendable = false;  // a later part can be written after an earlier one
+  // Such files often lie beside a model, so a folder's walk takes them only if it is asked to, or
+  // finds nothing else.
+  bool is_by_request = false;
 };
 
 inline constexpr size_t kHeadBytes = 64;

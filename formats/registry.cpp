@@ -1,13 +1,16 @@
 #include <array>
 
+#include "c/c_header.h"
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/strings.h"
+#include "edge/edge.h"
 #include "format.h"
 #include "gguf/gguf.h"
 #include "npy/npy.h"
 #include "npz/npz.h"
 #include "onnx/onnx.h"
+#include "picture/picture.h"
 #include "raw/raw.h"
 #include "safetensors/safetensors.h"
 #include "tensor/tensor_format.h"
@@ -20,8 +23,9 @@ namespace {
 // Formats with full magic numbers come first: safetensors has none, and its length can look like
 // anything.
 constexpr std::array kFormats = {
-    &kNpyFormat,  &kGgufFormat, &kNpzFormat, &kTorchFormat, &kSafetensorsFormat, &kTensorFormat,
-    &kOnnxFormat, &kRawFormat,  &kCsvFormat, &kTsvFormat,   &kJsonFormat,
+    &kNpyFormat,  &kGgufFormat, &kNpzFormat,  &kTorchFormat, &kSafetensorsFormat, &kTensorFormat,
+    &kOnnxFormat, &kRawFormat,  &kCsvFormat,  &kTsvFormat,   &kJsonFormat,        &kTfliteFormat,
+    &kPteFormat,  &kPngFormat,  &kJpegFormat, &kCFormat,
 };
 
 }  // namespace
@@ -49,7 +53,8 @@ FormatSummary format_summary(const std::string& name) {
           .many_tensors = format.many_tensors,
           .keeps_layout = format.keeps_layout,
           .keeps_device = format.keeps_device,
-          .keeps_metadata = format.keeps_metadata};
+          .keeps_metadata = format.keeps_metadata,
+          .readable = format.read != nullptr};
 }
 
 std::vector<FormatSummary> list_formats() {

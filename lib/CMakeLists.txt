@@ -9,7 +9,7 @@ target_include_directories(tensorctl PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(tensorctl PRIVATE src)
 target_link_libraries(tensorctl PRIVATE
-  Threads::Threads fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG
+  Threads::Threads fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG JPEG::JPEG
   PkgConfig::tensorctl_deflate PkgConfig::tensorctl_text PkgConfig::tensorctl_zstd)
 target_link_libraries(tensorctl PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 tensorctl_compile(tensorctl)

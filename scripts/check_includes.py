@@ -40,11 +40,16 @@ ROOMS = {
     "measure": Room("lib/src/ops/measure", f"{BELOW_OPS} gather values search", "fmt/.*"),
     "compute": Room("lib/src/ops/compute", f"{BELOW_OPS} gather values", "fmt/.*"),
     "expression": Room("lib/src/ops/expression", f"{BELOW_OPS} compute", "fmt/.*"),
+    "explain": Room("lib/src/ops/explain", f"{BELOW_OPS} gather values compute", "fmt/.*"),
     "names": Room("lib/src/ops/names", "public core", "fmt/.* fnmatch.h pcre2.h"),
     "model": Room("lib/src/model", f"{OPS} store", "fmt/.*"),
     "show": Room("lib/src/show", f"{OPS} os", "fmt/.* png.h"),
     "outputs": Room("formats/outputs", f"{READING} os formats", "fmt/.*"),
-    "formats": Room("formats", READING, "fmt/.* iconv.h protozero/.* zlib.h zstd.*"),
+    "formats": Room(
+        "formats",
+        READING,
+        "fmt/.* flatbuffers/.* iconv.h j(error|peglib).h png.h protozero/.* zlib.h zstd.*",
+    ),
     "cmd": Room("cmd", "public", f"fmt/.* CLI/.* {SYSTEM}"),
 }
 

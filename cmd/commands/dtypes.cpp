@@ -40,6 +40,7 @@ int run_dtypes(const bool& json, const Operands&, Console& console) {
                                     : "",
                fmt::format("{}", fmt::join(summary.aliases, " "))});
   }
+  table.fit({"highest"});
   if (!json) table.print(console);
   return kDone;
 }

@@ -12,6 +12,7 @@ std::string json_line(const FormatSummary& format) {
   return JsonObject()
       .text("name", format.name)
       .json("extensions", json_list(format.extensions, json_string))
+      .boolean("read", format.readable)
       .boolean("write", format.writable)
       .boolean("compress", format.compresses)
       .boolean("many", format.many_tensors)
@@ -36,6 +37,7 @@ int run_formats(const bool& json, const Operands&, Console& console) {
                writes + (format.compresses ? ", -z" : ""), fmt::format("{}", fmt::join(kept, " ")),
                format.summary});
   }
+  table.fit({"keeps"});
   if (!json) table.print(console);
   return kDone;
 }

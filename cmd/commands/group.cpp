@@ -104,6 +104,7 @@ void print_groups(const Grouping& grouping, Console& console) {
     }
     table.add(cells);
   }
+  table.fit({});
   if (!grouping.groups.empty()) table.print(console);
   console.print(fmt::format("{}, {}, {}\n", counted(std::ssize(grouping.groups), "group"),
                             counted(count, "tensor"), human_bytes(total)));

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "commands/registry.h"
 #include "options/input_options.h"
 #include "report/report.h"
 #include "report/stats_columns.h"
+#include "tensorctl/select.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
@@ -15,6 +17,8 @@ struct InspectArgs {
   bool json = false;
   bool stats = false;
   bool metadata = false;
+  bool no_fold = false;
+  std::optional<std::int64_t> depth;
   InputArgs input;
 };
 
@@ -130,7 +134,75 @@ void print_table(const std::vector<Row>& rows, bool show_files, bool show_stats,
     table.add(cells, finding.tone);
   }
   if (show_stats) table.fit({"layout", "device", "size", "file", "zero", "dtype", "shape"});
+  if (!show_stats) table.fit({"device", "layout"});
   if (!rows.empty()) table.print(console);
+}
+
+// A row stands for the tensors that differ only in the numbers of their layers.
+bool print_folded(const std::vector<Row>& rows, Console& console) {
+  std::vector<std::string> names;
+  std::vector<std::string> keys;
+  for (const auto& [tensor, statistics, quantized] : rows) {
+    names.push_back(tensor->name);
+    keys.push_back(
+        fmt::format("{} {} {} {} {}", tensor->dtype.name(), to_string(tensor->shape),
+                    tensor->layout.tag(), to_string(tensor->device),
+                    tensor->origin().codec.empty() ? remark_on(*tensor, quantized) : ""));
+  }
+  const std::vector<FoldedName> folded = fold_names(names, keys);
+  if (folded.size() == rows.size()) return false;
+  Table table({"name", ">count", "dtype", "shape", "layout", "device", ">size", ""});
+  bool is_plain = true;
+  for (const FoldedName& group : folded) {
+    const auto& [tensor, statistics, quantized] = rows[group.members[0]];
+    std::int64_t bytes = 0;
+    for (size_t i = 0; i < group.members.size(); ++i)
+      bytes = saturating_add(bytes, tensor->nbytes());
+    const std::string& tag = tensor->layout.tag();
+    const std::string& codec = tensor->origin().codec;
+    is_plain = is_plain && tensor->layout.is_row_major() && tensor->device == Device{};
+    table.add({group.name, std::to_string(group.members.size()), tensor->dtype.name(),
+               to_string(tensor->shape), tag.empty() ? "-" : tag, to_string(tensor->device),
+               human_bytes(bytes), codec.empty() ? remark_on(*tensor, quantized) : codec});
+  }
+  table.fit(is_plain ? std::vector<std::string>{"device", "layout", "count"}
+                     : std::vector<std::string>{"count"});
+  table.print(console);
+  return true;
+}
+
+void print_by_prefix(const std::vector<Row>& rows, std::int64_t depth, bool json,
+                     Console& console) {
+  struct Sums {
+    std::int64_t count = 0;
+    std::int64_t elements = 0;
+    std::int64_t bytes = 0;
+  };
+  std::vector<std::string_view> order;
+  std::unordered_map<std::string_view, Sums> sums;
+  for (const Row& row : rows) {
+    const std::string_view prefix = name_prefix(row.tensor->name, depth);
+    Sums& sum = sums[prefix];
+    if (sum.count++ == 0) order.push_back(prefix);
+    sum.elements = saturating_add(sum.elements, element_count(row.tensor->shape));
+    sum.bytes = saturating_add(sum.bytes, row.tensor->nbytes());
+  }
+  Table table({"prefix", ">count", ">elements", ">size"});
+  for (const std::string_view prefix : order) {
+    const Sums& sum = sums[prefix];
+    if (json) {
+      console.print(JsonObject()
+                        .text("prefix", prefix)
+                        .number("count", sum.count)
+                        .number("elements", sum.elements)
+                        .number("nbytes", sum.bytes)
+                        .line());
+    }
+    table.add({std::string(prefix), std::to_string(sum.count), std::to_string(sum.elements),
+               human_bytes(sum.bytes)});
+  }
+  table.fit({});
+  if (!json) table.print(console);
 }
 
 void print_totals(const std::vector<Row>& rows, Console& console) {
@@ -191,6 +263,7 @@ void print_metadata(const ModelBatch& parts, bool show_files, bool json, Console
           JsonObject().text("file", part.file->path).json("metadata", object.str()).line());
     }
   }
+  table.fit({});
   if (!json) table.print(console);
 }
 
@@ -234,10 +307,17 @@ int run_inspect(const InspectArgs& args, const Operands& operands, Console& cons
   const bool show_files = inputs.file_count() > 1;
   if (args.metadata) {
     print_metadata(parts, show_files, json, console);
-  } else if (!json) {
+  } else if (!json || args.depth) {
     const std::vector<Row> rows = in_table_order(parts, measured, inputs.survey());
-    print_table(rows, show_files, stats, console);
-    print_totals(rows, console);
+    // The files of several inputs must be told apart; the shards of one need not.
+    const bool folds =
+        Console::window() && !args.no_fold && !stats && parts[0].operand == parts.back().operand;
+    if (args.depth) {
+      print_by_prefix(rows, *args.depth, json, console);
+    } else if (!folds || !print_folded(rows, console)) {
+      print_table(rows, show_files, stats, console);
+    }
+    if (!json) print_totals(rows, console);
   } else if (!stats) {
     for (const ModelPart& part : parts) {
       for (const Tensor& tensor : part.bundle.tensors)
@@ -257,10 +337,14 @@ Command inspect_command() {
             {json_option(args->json),
              flag("--stats", "Read the values: range, mean, NaN ...", args->stats)
                  .excludes({"--metadata"}),
-             flag("--metadata", "Show the metadata instead", args->metadata)}},
+             flag("--metadata", "Show the metadata instead", args->metadata),
+             flag("--no-fold", "List every layer, even on a terminal", args->no_fold),
+             integer_option("--depth", "N", "Sum by the first N parts of the names", args->depth, 1)
+                 .excludes({"--stats", "--metadata"})}},
            input_options(args->input)},
           {"tensorctl inspect model.safetensors", "tensorctl inspect model.safetensors --stats",
            "tensorctl inspect model.safetensors -t '*.weight' --json",
+           "tensorctl inspect model.safetensors --depth 1",
            "tensorctl inspect image.raw --in-dtype u8 --in-shape -1,4,3"},
           runner(args, run_inspect)};
 }

@@ -30,6 +30,7 @@ void list_names(const std::vector<LayoutSummary>& summaries, bool json, Console&
     table.add({summary.name, ranks, summary.meaning + (summary.aliases.empty() ? "" : also)});
   }
   if (json) return;
+  table.fit({});
   table.print(console);
   console.print(
       "Tags (acdb, aBcd8b) and axis letters (nhwc, nChw8c, OIhw16i16o) are layouts too.\n");
@@ -57,6 +58,7 @@ void list_for_shape(const std::vector<LayoutSummary>& summaries, const Shape& sh
     }
     table.add({summary.name, layout->tag(), stored, steps ? to_string(*steps) : "", extents});
   }
+  table.fit({"texture x,y,z", "strides"});
   if (!json) table.print(console);
 }
 

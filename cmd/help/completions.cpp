@@ -31,7 +31,8 @@ Offer offer_for(const Option& option) {
     words.insert(words.end(), {"nchw", "nhwc", "nChw8c", "nChw16c"});
   } else if (option.value == "FORMAT") {
     for (const FormatSummary& format : list_formats()) {
-      if (format.writable || option.names == "--in-format") words.push_back(format.name);
+      if (option.names == "--in-format" ? format.readable : format.writable)
+        words.push_back(format.name);
     }
   }
   return {fmt::format("{}", fmt::join(words, " ")),

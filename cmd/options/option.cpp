@@ -49,7 +49,10 @@ std::vector<std::string> split_commas(const std::string& text) {
 }
 
 std::int64_t integer_for(std::string_view key, std::string_view text, std::int64_t lowest) {
-  const std::optional<std::int64_t> number = parse_number<std::int64_t>(text);
+  const bool is_hexadecimal = text.starts_with("0x") || text.starts_with("0X");
+  const std::optional<std::int64_t> number = is_hexadecimal
+                                                 ? parse_number<std::int64_t>(text.substr(2), 16)
+                                                 : parse_number<std::int64_t>(text);
   if (!number) fail_usage(fmt::format("{} takes an integer, not '{}'", key, text));
   if (*number < lowest) {
     fail_usage(fmt::format("{} must be at least {}, not {}", key, lowest, *number));

@@ -39,11 +39,11 @@ struct OptionGroup {
 size_t choose(std::string_view key, std::string_view text, const std::vector<std::string>& choices);
 
 // Nothing unless all of `text` is such a number.
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
+template <typename Number, typename... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
   Number number = 0;
   const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number);
+  const auto result = std::from_chars(text.data(), end, number, base...);
   return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
 }
 

@@ -10,6 +10,7 @@
 
 #include "commands/registry.h"
 #include "tensorctl/tensor.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
@@ -96,6 +97,25 @@ void store(const Uses& uses) {
   for (const auto& [option, text] : uses) option->store(text);
 }
 
+// Throws if a word that was not understood is near a command or an option.
+void suggest_for_slip(const CLI::App& app, const CLI::App* command) {
+  const std::vector<std::string> extras = app.remaining(true);
+  if (extras.empty()) return;
+  const std::string word = extras[0].substr(0, extras[0].find('='));
+  std::vector<std::string> choices;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : (command != nullptr ? command : &app)->get_options()) {
+      for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
+    }
+  } else if (command == nullptr) {
+    for (const CLI::App* sub : app.get_subcommands({})) choices.push_back(sub->get_name());
+  }
+  if (const std::string near = nearest_word(word, choices); !near.empty()) {
+    fail_usage(fmt::format("there is no {} '{}'; did you mean {}?",
+                           word[0] == '-' ? "option" : "command", word, near));
+  }
+}
+
 // Whether `word` starts with a minus, and is none of the command's options.
 bool only_looks_like_option(std::string_view word, const Command& command) {
   if (word.size() < 2 || word[0] != '-' || word[1] == '-') return false;
@@ -144,6 +164,7 @@ Invocation parse(int argc, const char* const* argv) {
   } catch (const CLI::CallForVersion& version) {
     return {.text = std::string(version.what()) + "\n"};
   } catch (const CLI::ParseError& error) {
+    suggest_for_slip(app, chosen());
     fail_usage(fmt::format("{}; see 'tensorctl {}--help'", error.what(),
                            chosen() != nullptr ? chosen()->get_name() + " " : ""));
   }

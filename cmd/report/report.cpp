@@ -14,6 +14,22 @@ namespace {
 
 // One very long cell should not push every other row off the screen.
 constexpr size_t kWidestColumn = 120;
+constexpr size_t kNarrowestText = 18;
+
+// Lines of at most `width`, broken after a space or a comma where there is one.
+std::string wrapped(std::string_view text, size_t width, size_t indent) {
+  std::string lines;
+  while (text.size() > width && display_width(first_bytes(text, 4 * width + 4)) > width) {
+    std::string_view line = first_bytes(text, width);
+    if (const size_t end = line.find_last_of(" ,"); end != line.npos)
+      line = line.substr(0, end + 1);
+    text.remove_prefix(line.size());
+    lines.append(line.ends_with(' ') ? line.substr(0, line.size() - 1) : line)
+        .append("\n")
+        .append(indent, ' ');
+  }
+  return lines.append(text);
+}
 
 }  // namespace
 
@@ -41,20 +57,29 @@ void Table::add(const std::vector<std::string>& cells, Tone tone) {
 void Table::fit(const std::vector<std::string>& spare) {
   const std::optional<Window> window = Console::window();
   if (!window) return;
-  const auto excess = [&] {
+  Column& last = columns_.back();
+  const size_t text_width = last.width;
+  if (!last.right && columns_.size() > 1) last.width = std::min(last.width, kNarrowestText);
+  const auto used = [&] {
     size_t total = 0;
     for (const Column& c : columns_) total += c.hidden || c.width == 0 ? 0 : c.width + 2;
-    return total - std::min<size_t>(total, window->columns + 2);
+    return total;
   };
+  const size_t room = window->columns + 2;
+  const auto excess = [&] { return used() - std::min(used(), room); };
   for (const std::string& title : spare) {
     for (Column& column : columns_) column.hidden |= column.title == title && excess() > 0;
   }
   constexpr size_t kNarrowestName = 14;
-  for (Column& column : columns_) {
-    if (column.title != "name" || column.width <= kNarrowestName || excess() == 0) continue;
-    column.width -= std::min(excess(), column.width - kNarrowestName);
-    column.shortened = true;
+  for (const std::string_view title : {"file", "name", "prefix", "key"}) {
+    for (Column& column : columns_) {
+      if (column.title != title || column.width <= kNarrowestName || excess() == 0) continue;
+      column.width -= std::min(excess(), column.width - kNarrowestName);
+      column.shortened = true;
+    }
   }
+  wraps_ = last.width < text_width;
+  if (wraps_) last.width += room - std::min(used(), room);
 }
 
 void Table::print(Console& console) const {
@@ -68,6 +93,10 @@ void Table::print(Console& console) const {
       rest.remove_prefix(cell.size() + 1);
       if (column.hidden) continue;
       if (column.shortened) cell = shortened(cell, column.width);
+      if (wraps_ && &column == &columns_.back()) {
+        line += wrapped(cell, column.width, display_width(line));
+        continue;
+      }
       const std::string gap(column.width - std::min(column.width, display_width(cell)), ' ');
       line += (column.right ? gap + cell : cell + gap) + "  ";
     }

@@ -20,7 +20,7 @@ class Table {
   void add(const std::vector<std::string>& cells, Tone tone = Tone::kPlain);
 
   // On a terminal that is too narrow, hides as many as it must of the `spare` columns, in their
-  // order, and then shortens the names.
+  // order, and then shortens the names. Long text in the last column wraps.
   void fit(const std::vector<std::string>& spare);
 
   void print(Console& console) const;
@@ -35,6 +35,7 @@ class Table {
   };
 
   std::vector<Column> columns_;
+  bool wraps_ = false;
   std::vector<Tone> tones_;
   std::vector<std::string> rows_;  // cells end with a tab, which no printable cell holds
 };

@@ -63,8 +63,10 @@ std::optional<Weights> as_weights(std::string name) {
 
 class Walk {
  public:
-  Walk(const ReadOptions& options, const Context& context)
-      : only_(options.format.empty() ? nullptr : &format_named(options.format)),
+  // The second try at a folder also takes pictures, runtimes' models and dumps.
+  Walk(const ReadOptions& options, const Context& context, bool is_second_try)
+      : is_second_try_(is_second_try),
+        only_(options.format.empty() ? nullptr : &format_named(options.format)),
         options_(options),
         context_(context) {}
 
@@ -172,7 +174,7 @@ class Walk {
   // External data may have any name, even that of a model.
   void find_external_data(const std::string& folder, const std::vector<FolderEntry>& entries) {
     const auto is_model = [](const FolderEntry& e) {
-      return !e.is_folder && e.name.ends_with(".onnx");
+      return !e.is_folder && (e.name.ends_with(".onnx") || e.name.ends_with(".pte"));
     };
     const auto may_mislead = [&](const FolderEntry& e) {
       return !is_model(e) &&
@@ -224,7 +226,8 @@ class Walk {
     if (only_ != nullptr) {
       return format == only_ || (is_bin && (only_ == &kRawFormat || only_->name == "torch"));
     }
-    if (format != nullptr) return !format->is_text;
+    if (format != nullptr) return !format->is_text && (is_second_try_ || !format->is_by_request);
+    if (is_bin && is_second_try_) return options_.allows_dumps || has_magic_number(path, true);
     // .bin may be a checkpoint, or the bare data of some other format's file.
     return is_bin && (name_of(path).find("pytorch_model") != path.npos || has_sidecar(path) ||
                       has_magic_number(path));
@@ -253,12 +256,13 @@ class Walk {
     });
   }
 
+  bool is_second_try_;
   const Format* only_;
   const ReadOptions& options_;
   const Context& context_;
   std::unordered_set<std::string> taken_;       // shards that an index or a set has brought in
   std::unordered_set<std::string> added_;       // two indexes may name one file
-  std::unordered_set<std::string> data_;        // files that hold the data of an ONNX model
+  std::unordered_set<std::string> data_;        // files that hold another's data
   std::map<std::string, std::string> indexed_;  // the index of each family of shards
 };
 
@@ -281,9 +285,16 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
     for (InputFile& file : files) file.relative = file.path.substr(folder_of(path).size());
     return files;
   }
-  Walk walk(options, context);
   const std::string folder = path.ends_with('/') ? path : path + "/";
-  with_error_context(path, {}, [&] { walk.walk(folder, "", 0); });
+  const auto walked = [&](bool is_second_try) {
+    Walk walk(options, context, is_second_try);
+    with_error_context(path, {}, [&] { walk.walk(folder, "", 0); });
+    return walk;
+  };
+  Walk walk = [&] {
+    Walk first = walked(false);
+    return first.files.empty() ? walked(true) : std::move(first);
+  }();
   std::sort(walk.unread.begin(), walk.unread.end(), natural_less);
   const bool has_joined =
       std::ranges::any_of(walk.files, [](const InputFile& file) { return file.join != nullptr; });

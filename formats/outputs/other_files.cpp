@@ -19,10 +19,11 @@
 namespace tensorctl {
 namespace {
 
-// Weights that tensorctl cannot read. They would be just as stale beside the new ones.
+// Weights that are not read as part of a folder. They would be just as stale beside the new ones.
 constexpr std::string_view kForeignExtensions =
     ".h5 .hdf5 .keras .tflite .ckpt.index .msgpack .ot .onnx_data .onnx.data .ort .mlmodel "
-    ".mlpackage .mlmodelc .pdparams .pdiparams .nemo .ggml .llamafile .pte .pt2 .distcp .engine";
+    ".mlpackage .mlmodelc .pdparams .pdiparams .nemo .ggml .llamafile .pte .ptd .pt2 .distcp "
+    ".engine";
 
 bool is_foreign(const std::string& name) {
   const std::string lower = lower_case(name);
@@ -44,7 +45,8 @@ bool may_hold_tensors(const std::string& path) {
 bool holds_weights(const std::string& folder, const std::string& name) {
   if (is_foreign(name) || has_sidecar(folder + name)) return true;
   const std::string plain = lower_case(without_zstd_suffix(name));
-  if (const Format* format = format_for_path(plain)) return !format->is_text;
+  if (const Format* format = format_for_path(plain))
+    return !format->is_text && !format->is_by_request;
   if (!plain.ends_with(".bin")) return false;
   return plain.find("model") != plain.npos || plain.find("weight") != plain.npos ||
          may_hold_tensors(folder + name);

@@ -37,7 +37,11 @@ int64_t parse_size(std::string_view text) {
   const std::string_view typed = trim(text);
   const size_t end = std::min(typed.find_first_not_of("0123456789."), typed.size());
   const std::optional<int64_t> unit = bytes_in_unit(lower_case(trim(typed.substr(end))));
-  const int64_t bytes = unit ? scaled(typed.substr(0, end), *unit).value_or(0) : 0;
+  int64_t bytes = unit ? scaled(typed.substr(0, end), *unit).value_or(0) : 0;
+  if (lower_case(typed).starts_with("0x")) {
+    const char* last = typed.data() + typed.size();
+    if (std::from_chars(typed.data() + 2, last, bytes, 16).ptr != last) bytes = 0;
+  }
   if (bytes < 1) {
     fail(ErrorKind::kUsage,
          "{} is not a size from 1 byte to 2^63; write 5GB, 500MB, 2GiB or a number of bytes",

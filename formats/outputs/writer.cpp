@@ -42,10 +42,16 @@ const Format& choose_format(const std::string& path, const WriteOptions& options
     fail(ErrorKind::kUnsupported, "{} can be read but not written; choose {}", format->name,
          join_choices(names));
   }
-  fail(ErrorKind::kUsage, "{}; pass `WriteOptions::format` with {}",
-       lower_case(path).ends_with(".bin") ? "the extension .bin is ambiguous"
-                                          : "the extension does not name a format",
-       join_choices(names));
+  if (lower_case(path).ends_with(".bin")) {
+    fail(ErrorKind::kUsage,
+         "the extension .bin is ambiguous; pass `WriteOptions::format=torch` for a checkpoint such "
+         "as "
+         "pytorch_model.bin, or `WriteOptions::format=raw` for bare bytes");
+  }
+  fail(ErrorKind::kUsage,
+       "the extension does not name a format; for a model folder, write `ModelOutput::path={}/` "
+       "with the slash, or pass `WriteOptions::format` with {}",
+       path, join_choices(names));
 }
 
 }  // namespace
@@ -140,7 +146,7 @@ class Writer::State {
       if (options_.dry_run) return;
       if (options_.make_folders && !folders_) folders_ = std::make_unique<NewFolders>(path_);
       if (!output_) output_.emplace(path_, options_.force);
-      format_->write(part, {*output_, options_, context_});
+      format_->write(part, {*output_, options_, context_, path_});
     });
   }
 
@@ -237,12 +243,25 @@ class Writer::State {
     check_unique_names(part.tensors);
     if (format_->names_in_json) check_spelling(part.tensors);
     for (const Tensor& tensor : part.tensors) check_tensor(tensor);
+    note_lost_scales(part.tensors);
     const auto placed = std::find_if(part.tensors.begin(), part.tensors.end(),
                                      [](const Tensor& t) { return t.device != Device{}; });
     if (placed != part.tensors.end() && !format_->keeps_device && !writes_sidecar_) {
       note(context_, "{} records no device, so labels such as {} are dropped", format_->name,
            to_string(placed->device));
     }
+  }
+
+  void note_lost_scales(const std::vector<Tensor>& tensors) const {
+    const auto codes = std::ranges::find_if(tensors, [](const Tensor& tensor) {
+      const auto& scaling = tensor.origin().scaling;
+      return scaling && scaling->own_scale && scaling->scale.empty();
+    });
+    if (codes == tensors.end()) return;
+    note(context_,
+         "tensors such as {} are codes whose scales stay behind in {}; for values, pass "
+         "`ModelSource::dequantize`",
+         quote(codes->name), codes->origin().file);
   }
 
   // JSON spells the bytes that are not UTF-8 as \xNN, and a reader will judge that spelling.

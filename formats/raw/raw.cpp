@@ -37,7 +37,13 @@ Tensor describe(Reading& reading) {
     check_flags_agree(part, {reading.source, rivals, reading.context}, "sidecar");
     return part.tensors[0];
   }
-  if (!options.dtype) {
+  if (options.allows_dumps) {
+    Origin origin = *reading.origin;
+    origin.lacks_dtype = !options.dtype;
+    origin.lacks_shape = !options.shape;
+    reading.origin = std::make_shared<const Origin>(std::move(origin));
+  }
+  if (!options.dtype && (!options.allows_dumps || options.shape)) {
     fail(ErrorKind::kUsage,
          "raw bytes have no header; describe them with `ReadOptions::dtype` and "
          "`ReadOptions::shape`, or in a sidecar named {}",
@@ -45,7 +51,7 @@ Tensor describe(Reading& reading) {
   }
   Shape shape = options.shape.value_or(options.default_shape.value_or(Shape{-1}));
   const Layout layout = Layout::row_major(shape.size());
-  return {reading.default_name, *options.dtype, std::move(shape), layout};
+  return {reading.default_name, options.dtype.value_or(DType()), std::move(shape), layout};
 }
 
 Bundle read(Reading& reading) {
@@ -71,7 +77,7 @@ Bundle read(Reading& reading) {
            tensor.dtype.name(), to_string(tensor.shape), nbytes, *size - source.position());
     }
     tensor.payload = source.take(nbytes, tensor.name);
-    if (reading.options.endian == Endian::kBig) {
+    if (reading.options.endian == Endian::kBig && !tensor.origin().lacks_dtype) {
       tensor.payload = from_big_endian(tensor.payload, tensor.dtype);
     }
   });

@@ -24,6 +24,7 @@ struct Completions : Sandbox {
         {"inspect wei", "weights.npy"},
         {"convert -o wei", "weights.npy"}};
     for (const auto& [line, word] : cases) check_contains(offers(line), {word});
+    CHECK(offers("convert --format tfl").find("tflite") == std::string::npos);
     CHECK(offers("inspect --overf").find("--overflow") == std::string::npos);
   }
 };

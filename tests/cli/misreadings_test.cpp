@@ -67,7 +67,10 @@ TEST_CASE_FIXTURE(Sandbox, "names cannot turn a line around, and are cut between
 TEST_CASE_FIXTURE(Sandbox, "pictures and text are not raw bytes") {
   write("x.npy", npy_file("|u1", "(4,)", "abcd"));
   output("tensorctl plot x.npy -o x.png");
-  refuses("cat x.png | tensorctl convert --in-dtype u8", {"PNG"});
+  output("cat x.png | tensorctl convert --in-dtype u8 | tensorctl diff - x.png");
+  output(
+      "tensorctl convert x.png --in-dtype u8 --in-shape $(stat -c %s x.png) --format raw | cmp - "
+      "x.png");
   CHECK(output("cat x.png | tensorctl convert --in-format raw --in-dtype u8 --format raw") ==
         read("x.png"));
   notes("printf 1,2,3,4 | tensorctl convert --in-dtype u8", {"--in-format"});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "builders/distributed.h"
+#include "builders/edge.h"
 #include "fuzz/seeds.h"
 #include "fuzz/trials.h"
 
@@ -295,6 +296,19 @@ bool run_where(const std::string& input) {
   return counted;
 }
 
+bool run_quantized_file(const std::string& name, const std::string& input) {
+  accepts([&] {
+    ModelReader reader({.paths = {scratch_file(name, input)}, .dequantize = DequantizeOptions{}},
+                       {});
+    for (const ModelPart& part : reader.read_all()) {
+      for (const Tensor& tensor : part.bundle.tensors) {
+        if (tensor.nbytes() <= 1 << 20) test::data_of(tensor, 1);
+      }
+    }
+  });
+  return try_content(name, input);
+}
+
 bool run_expression(const std::string& input) {
   static const std::map<std::string, Tensor> operands = {
       {"x", tensor_of("bfloat16", {2, 3, 4}, test::Random(3).bytes(48))},
@@ -365,6 +379,25 @@ const std::vector<Target>& all_targets() {
       {"slice", run_slice,
        [] {
          return Seeds{"0,:,2:10:2", "...,::-1", "[None,-1, 1:]"};
+       }},
+      {"tflite", [](const std::string& input) { return run_quantized_file("x.tflite", input); },
+       [] {
+         return Seeds{test::flat::sparse_tflite(),
+                      test::flat::tflite(
+                          {test::flat::tflite_tensor(
+                               "w", 9, {2, 2}, {{4, test::flat::quantization({1, 2}, {0, 3}, 1)}}),
+                           test::flat::tflite_tensor("in", 0, {1, 2})},
+                          {"abcd"}, {1})};
+       }},
+      {"pte", [](const std::string& input) { return try_content("x.pte", input); },
+       [] {
+         return Seeds{test::flat::pte({1, 2}, test::u8({1, 0}), "abcdefgh"),
+                      test::flat::ptd({2}, test::u8({0}), "abcdefgh")};
+       }},
+      {"picture", [](const std::string& input) { return try_content("x.png", input); },
+       [] {
+         return Seeds{written({{tensor_of("u16", {1, 2, 2}, "abcdefgh")}}, "png"),
+                      test::jpeg_file(false), test::jpeg_file(true)};
        }},
       {"expression", run_expression,
        [] {

@@ -2,6 +2,7 @@
 // registry is tested here according to what it says of itself.
 #include <map>
 
+#include "builders/edge.h"
 #include "builders/gguf.h"
 #include "builders/onnx.h"
 #include "format.h"
@@ -76,6 +77,7 @@ class Trial {
 
   // Of a float32 matrix of 2,000 rows of 4,000 bytes.
   void check_reads_only_what_it_needs(const std::string& content, const std::string& data) {
+    store.take_bytes_read();  // what earlier trials read
     const Tensor tensor = load(store.put("in", content), read_options()).tensors.at(0);
     CHECK(store.take_bytes_read() < 128 << 10);
     CHECK(data_of(repack(tensor, {.slice = parse_slice("1500:1510")})) ==
@@ -119,7 +121,8 @@ class Trial {
 
 void for_each_format(const std::function<void(const Format&, Trial&)>& body) {
   for (const Format* format : all_formats()) {
-    if (format->write == nullptr) continue;
+    // Pictures and C headers hold no ordinary tensor, and have trials of their own.
+    if (format->write == nullptr || format->is_by_request) continue;
     for (const bool compress : {false, true}) {
       if (compress && format->max_level == 0) continue;
       INFO("format ", std::string(format->name), ", compressed: ", compress);
@@ -226,6 +229,16 @@ std::map<std::string_view, MatrixFile> read_only_files() {
        [](int64_t rows, int64_t columns, const std::string& data) {
          return gguf::gguf_file({}, {gguf::entry("t", {columns, rows}, 0, 0)}, data);
        }},
+      {"tflite",
+       [](int64_t rows, int64_t columns, const std::string& data) {
+         return flat::tflite(
+             {flat::tflite_tensor("t", 0, {static_cast<int>(rows), static_cast<int>(columns)})},
+             {data});
+       }},
+      {"pte",
+       [](int64_t rows, int64_t columns, const std::string& data) {
+         return flat::pte({static_cast<int>(rows), static_cast<int>(columns)}, u8({0, 1}), data);
+       }},
       {"onnx", [](int64_t rows, int64_t columns, const std::string& data) {
          return onnx::model_of(onnx::field(
              5, onnx::integer(1, rows) + onnx::vector_of(1, columns, "t") + onnx::field(9, data)));
@@ -236,7 +249,7 @@ TEST_CASE("formats that are only read pass the same trials") {
   const std::map<std::string_view, MatrixFile> builders = read_only_files();
   for (const Format* format : all_formats()) {
     INFO("format ", std::string(format->name));
-    if (format->write == nullptr) REQUIRE(builders.contains(format->name));
+    if (format->write == nullptr && format->many_tensors) REQUIRE(builders.contains(format->name));
     if (!builders.contains(format->name)) continue;
     const MatrixFile& build = builders.at(format->name);
     Trial trial(*format, false);
@@ -248,8 +261,24 @@ TEST_CASE("formats that are only read pass the same trials") {
       CHECK(data_of(back.tensors[0]) == counting(0, 32));
     }
     trial.check_every_cut(build(2, 4, counting(0, 32)));
+    if (format->name == "tflite") continue;  // its tables lie among its data, so all is fetched
     const std::string data = Random(3).bytes(8'000'000);
     trial.check_reads_only_what_it_needs(build(2000, 1000, data), data);
+  }
+}
+
+TEST_CASE("pictures come from any store, and are errors when they are cut") {
+  Trial png(format_named("png"), false);
+  for (const char* dtype : {"u8", "u16"}) {
+    for (const Shape& shape : {Shape{3, 5}, Shape{2, 3, 2}, Shape{701, 403, 3}, Shape{1, 1, 4}})
+      png.check_round_trip({{random_tensor(parse_dtype(dtype), shape)}});
+  }
+  png.check_every_cut(png.write({{random_tensor(parse_dtype("u8"), {2, 3})}}));
+  Trial jpeg(format_named("jpeg"), false);
+  for (const bool progressive : {false, true}) {
+    for (const Bundle& back : jpeg.read(jpeg_file(progressive)))
+      CHECK(back.tensors.at(0).shape == Shape{5, 9, 3});
+    jpeg.check_every_cut(jpeg_file(progressive));
   }
 }
 

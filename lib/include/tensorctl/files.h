@@ -71,6 +71,10 @@ struct ReadOptions {
   // A tensor that an index promises and its shard lacks is an error only if this, which runs on
   // any thread, accepts its name. If empty, it always is.
   std::function<bool(const std::string& name)> is_selected;
+
+  // A headerless array needs no `dtype`: it comes as bytes, and Origin says what is not known of
+  // it.
+  bool allows_dumps = false;
 };
 
 struct InputFile {
@@ -294,6 +298,7 @@ struct FormatSummary {
   bool keeps_layout = false;
   bool keeps_device = false;
   bool keeps_metadata = false;
+  bool readable = true;
 };
 
 std::vector<FormatSummary> list_formats();

@@ -63,6 +63,9 @@ bool is_bookkeeping(const Tensor& tensor);
 struct Tolerance {
   double atol = 0;
   double rtol = 0;
+  // With either, a tensor passes or fails as a whole, and the two above must be 0.
+  std::optional<double> min_cosine;
+  std::optional<double> min_snr_db;
 };
 
 struct Difference {
@@ -79,6 +82,13 @@ struct Difference {
   double cosine = 0;
   // A NaN or an infinity has no like on the other side. The cosine is then NaN.
   bool has_unmatched_nonfinite = false;
+  // The expected values' power over that of the gaps; infinite if there are none. NaN as the
+  // cosine.
+  double snr_db = 0;
+  double max_rel = 0;  // over the expected values that are not zero
+  // The most steps of the actual dtype from a value to the expected one, rounded to that dtype. NaN
+  // for complex values.
+  double max_ulp = 0;
 };
 
 // Compares the logical values of actual[i] and expected[i]; integers exactly. Two tensors of one
@@ -86,5 +96,19 @@ struct Difference {
 void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
              const Tolerance& tolerance, const Results<Difference>& results,
              const Context& context = {});
+
+struct Explanation {
+  enum class Cause { kLayout, kReversed, kByteOrder, kDType, kAffine };
+  Cause cause = Cause::kLayout;
+  std::string detail;  // with the way to undo it, in the words of Context::vocabulary
+};
+
+// "layout", "reversed", "byte_order", "dtype" or "affine".
+std::string_view to_string(Explanation::Cause cause);
+
+// For a pair that does not pass: the one usual fault that, once undone, makes it pass, or without
+// a tolerance leaves only rounding. It reads both tensors several times.
+std::optional<Explanation> explain(const Tensor& actual, const Tensor& expected,
+                                   const Tolerance& tolerance = {}, const Context& context = {});
 
 }  // namespace tensorctl

@@ -13,6 +13,8 @@ namespace tensorctl {
 struct TensorPair {
   std::optional<Tensor> actual;
   std::optional<Tensor> expected;
+  // Its place in the expected model. Those that it lacks come after all.
+  std::size_t file_order = 0;
 
   const std::string& name() const { return actual ? actual->name : expected.value().name; }
 };
@@ -24,5 +26,14 @@ std::vector<TensorPair> pair_by_name(std::vector<Tensor> actual, std::vector<Ten
 // But ModelSource::read is often meant for one side, such as a device's raw output against an npy,
 // so a file that it does not fit is read without it.
 std::vector<TensorPair> load_pairs(const ModelSource& source, const Context& context = {});
+
+struct PairingOptions {
+  // How the actual tensors lie, for the logical shapes of the expected ones.
+  std::optional<LayoutName> from;
+};
+
+// The same. In both, raw data takes what is not said of its shape and dtype from its partner.
+std::vector<TensorPair> load_pairs_with(const ModelSource& source, const PairingOptions& options,
+                                        const Context& context = {});
 
 }  // namespace tensorctl

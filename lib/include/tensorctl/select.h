@@ -16,7 +16,7 @@
 
 namespace tensorctl {
 
-// Shell wildcards (*, ?, [...]); an exact name always matches.
+// Shell wildcards (*, ?, [...]) and braces ({q,k}, {0..7}); an exact name always matches.
 bool name_matches(const std::string& pattern, const std::string& name);
 
 // Several patterns at once. Exact names cost one look-up, however many there are.
@@ -32,8 +32,10 @@ class NamePatterns {
 
  private:
   std::vector<std::string> patterns_;
-  std::vector<std::size_t> wildcards_;             // positions in patterns_
-  std::unordered_map<std::string, bool> matched_;  // by pattern
+  std::vector<bool> matched_;
+  // With the positions of their patterns.
+  std::vector<std::pair<std::string, std::size_t>> wildcards_;
+  std::unordered_multimap<std::string, std::size_t> exact_;
 };
 
 // A filter that remembers what it has seen, so that it can span many inputs.
@@ -52,6 +54,7 @@ class Selection {
 
   // Throws if an include pattern has matched nothing so far, and shows near names.
   void require_matches() const;
+  void note_idle_excludes(const Context& context) const;
 
  private:
   NamePatterns include_;
@@ -128,6 +131,19 @@ std::vector<TensorGroup> group_by_device_and_dtype(const std::vector<TensorList>
 // A companion has the device and the dtype of its leader. Or, as an optimizer's `step` may, it is
 // float32 or float64 on that device or on the CPU, or bfloat16 on that device.
 bool may_accompany(const Tensor& leader, const Tensor& companion);
+
+struct FoldedName {
+  std::string name;  // "layers.{0..31}.mlp.weight", which is a pattern for its members
+  std::vector<std::size_t> members;
+};
+
+// Joins the names that differ only in evenly spaced numbers, and have one key. In order of first
+// members.
+std::vector<FoldedName> fold_names(std::span<const std::string> names,
+                                   std::span<const std::string> keys);
+
+// Its first `depth` parts, between dots and slashes.
+std::string_view name_prefix(std::string_view name, std::int64_t depth);
 
 enum class GroupKey { kDevice, kDType, kLayout, kShape, kFile };
 

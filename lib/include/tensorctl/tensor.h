@@ -145,6 +145,8 @@ class LayoutName {
   std::string ranks() const;
   // The logical axes of a word of axis letters ("nchw" for "NHWC"); otherwise empty.
   const std::string& axis_letters() const { return axis_letters_; }
+  // The same, and also for the names that take the second axis for the channels.
+  std::string axis_letters(std::size_t rank) const;
   // Width, height and depth in texels, for the texture layouts.
   std::optional<std::array<std::int64_t, 3>> texture_extents(const Shape& shape) const;
 
@@ -192,7 +194,9 @@ struct RankPiece {
   std::string obstacle;  // why it cannot be joined with the others; empty if it can
 };
 
-// How a node of an ONNX graph reads stored codes.
+struct Tensor;
+
+// How a node of an ONNX graph, or a TFLite model, reads stored codes.
 struct DeclaredScaling {
   // Names within the file. The scale's is empty if the node does not take it.
   std::string codes;
@@ -200,6 +204,9 @@ struct DeclaredScaling {
   std::string zero_point;  // may be empty
   std::int64_t axis = 1;   // that a vector of scales lies along; may be negative
   std::int64_t block = 0;  // elements of that axis that share a scale; 0 for a vector
+  // Where the file keeps them with the codes. Each may be null.
+  std::shared_ptr<const Tensor> own_scale;
+  std::shared_ptr<const Tensor> own_zero_point;
 };
 
 // What a reader knows about where a tensor came from.
@@ -223,6 +230,9 @@ struct Origin {
   // "model.". Empty for a tensor of the top level, and absent in other formats.
   std::optional<std::string> state_dict;
   std::shared_ptr<const DeclaredScaling> scaling;  // for codes; may be null
+  // Under ReadOptions::allows_dumps, nothing has said these of a headerless array.
+  bool lacks_dtype = false;
+  bool lacks_shape = false;
 };
 
 class Payload;

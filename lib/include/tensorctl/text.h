@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tensorctl {
 
@@ -37,6 +38,9 @@ std::string human_bytes(std::int64_t bytes);
 
 // "1 tensor", "1,204 tensors".
 std::string counted(std::int64_t count, std::string_view noun);
+
+// The choice that `word` is most likely a slip for; empty if none is near.
+std::string nearest_word(std::string_view word, const std::vector<std::string>& choices);
 
 // Orders runs of digits by value: "layer2" comes before "layer10".
 bool natural_less(std::string_view a, std::string_view b);

@@ -73,7 +73,8 @@ enum class Overflow { kError, kSaturate, kAllow };
 // converts, each time that it is read.
 struct CastTally {
   std::atomic<std::int64_t> overflowed = 0;
-  std::atomic<std::int64_t> flushed = 0;  // nonzero values that became zero
+  std::atomic<std::int64_t> flushed = 0;        // nonzero values that became zero
+  std::atomic<bool> dropped_fractions = false;  // in a cast from floats to integers
 };
 
 struct CastOptions {

@@ -31,7 +31,7 @@ struct NamedLayout {
   std::string_view meaning;
 };
 
-constexpr std::array<NamedLayout, 22> kNamedLayouts = {{
+constexpr std::array<NamedLayout, 23> kNamedLayouts = {{
     {"row-major contiguous", 0, kMaxRank, "", Layout::row_major, "C order: the last axis fastest"},
     {"column-major fortran", 0, kMaxRank, "", Layout::column_major, "the first axis fastest"},
     {"channels-last channels_last", 4, 5, "", fastest<1>, "torch: the second axis fastest"},
@@ -47,7 +47,8 @@ constexpr std::array<NamedLayout, 22> kNamedLayouts = {{
     {"int8-4w4c", 0, 4, "acDB4d4b", nullptr, "ExecuTorch int8: 4 wide by 4 channels"},
     {"int8-4h4w", 0, 4, "abCD4c4d", nullptr, "ExecuTorch int8: 4 high by 4 wide"},
     {"chw2", 3, 4, "aBcd2b", nullptr, "TensorRT: channels in blocks of 2"},
-    {"chw4", 3, 4, "aBcd4b", nullptr, "TensorRT: channels in blocks of 4"},
+    {"chw4 nc4hw4", 3, 4, "aBcd4b", nullptr, "TensorRT, MNN: channels in blocks of 4"},
+    {"nc8hw8", 3, 4, "aBcd8b", nullptr, "MNN, ncnn: channels in blocks of 8"},
     {"chw16", 3, 4, "aBcd16b", nullptr, "TensorRT: channels in blocks of 16"},
     {"chw32", 3, 4, "aBcd32b", nullptr, "TensorRT: channels in blocks of 32"},
     {"hwc8", 3, 4, "acdB8b", nullptr, "TensorRT: channels last, padded to 8"},
@@ -125,6 +126,12 @@ std::optional<Layout> LayoutName::for_rank(size_t rank) const {
   const NamedLayout& row = kNamedLayouts.at(row_);
   if (rank < row.min_rank || rank > row.max_rank) return {};
   return row.make != nullptr ? row.make(rank) : Layout::from_tag(row.tag);
+}
+
+std::string LayoutName::axis_letters(size_t rank) const {
+  if (row_ < 0) return axis_letters_;
+  if (kNamedLayouts.at(row_).min_rank < 3) return "";
+  return rank == 3 ? "chw" : rank == 4 ? "nchw" : "ncdhw";
 }
 
 bool LayoutName::is_blocked() const {

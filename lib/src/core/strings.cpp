@@ -61,6 +61,15 @@ std::string count_of(std::int64_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }
 
+std::string nearest_word(std::string_view word, const std::vector<std::string>& choices) {
+  const auto distance = [&](const std::string& choice) {
+    return word.size() > 3 && choice.starts_with(word) ? 1 : edit_distance(word, choice);
+  };
+  const auto best = std::ranges::min_element(choices, {}, distance);
+  return best != choices.end() && distance(*best) <= std::max<size_t>(2, word.size() / 3) ? *best
+                                                                                          : "";
+}
+
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   a = a.substr(0, 128);
   b = b.substr(0, 128);

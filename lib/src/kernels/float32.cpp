@@ -11,6 +11,7 @@
 #define HWY_TARGET_INCLUDE "kernels/float32.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <algorithm>
 
 #include "kernels/lanes.h"
 
@@ -264,6 +265,42 @@ HWY_INLINE V truncate_to_int32(V x, CastCounts& counts) {
   return hn::ConvertTo(kInts, as_float(hn::IfThenZeroElse(hn::Gt(magnitude, all(kInfinity)), x)));
 }
 
+// bfloat16 is the top half of float32, and so common that it has shorter ways of its own.
+bool is_bfloat16(const DTypeRow& row) { return row.bits == 16 && row.format.bias == kBias; }
+
+struct WidenBfloat16 {
+  HWY_INLINE V operator()(V code, CastCounts&) const {
+    return bits_of(with_plain_nan(kFloats, as_float(hn::ShiftLeft<16>(code))));
+  }
+};
+
+// Returns whether that was right: no value overflows, is not finite, or may become zero.
+bool narrow_ordinary_bfloat16(const uint8_t* in, uint8_t* out, int64_t count) {
+  constexpr uint32_t kFirstToOverflow = 0x7f7f8000;
+  constexpr uint32_t kLastToVanish = 0x8000;
+  uint32_t highest = 0;
+  uint32_t lowest = kLastToVanish;  // less one, so that zero wraps around
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = load<uint32_t>(in + 4 * i);
+    highest = std::max(highest, bits & kMagnitude);
+    lowest = std::min(lowest, (bits & kMagnitude) - 1);
+    store(out + 2 * i, static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16));
+  }
+  return highest < kFirstToOverflow && lowest == kLastToVanish;
+}
+
+CastCounts narrow_bfloat16(const NarrowFloat& in_general, const uint8_t* in, uint8_t* out,
+                           int64_t count) {
+  constexpr int64_t kStrip = 1024;
+  CastCounts counts;
+  for (int64_t done = 0; done < count; done += kStrip) {
+    const int64_t strip = std::min(kStrip, count - done);
+    if (narrow_ordinary_bfloat16(in + 4 * done, out + 2 * done, strip)) continue;
+    counts += convert_all<int32_t, uint16_t>(in_general, in + 4 * done, out + 2 * done, strip);
+  }
+  return counts;
+}
+
 template <typename Code>
 void widen_codes(const DTypeRow& from, const uint8_t* in, uint8_t* out, int64_t count) {
   if (from.kind == DTypeKind::kFloat) {
@@ -288,12 +325,17 @@ CastCounts narrow_codes(const DTypeRow& to, Overflow policy, const uint8_t* in, 
 }  // namespace
 
 void widen(const DTypeRow& from, const uint8_t* in, uint8_t* out, int64_t count) {
+  if (is_bfloat16(from)) {
+    convert_all<uint16_t, int32_t>(WidenBfloat16(), in, out, count);
+    return;
+  }
   (from.width() == 1 ? widen_codes<uint8_t> : widen_codes<uint16_t>)(from, in, out, count);
 }
 
 CastCounts narrow(const DTypeRow& to, Overflow policy, const uint8_t* in, uint8_t* out,
                   int64_t count) {
   if (to.bits == 32) return convert_all<int32_t, int32_t>(truncate_to_int32, in, out, count);
+  if (is_bfloat16(to)) return narrow_bfloat16(NarrowFloat(to.format, policy), in, out, count);
   const auto kernel = to.width() == 1 ? narrow_codes<uint8_t> : narrow_codes<uint16_t>;
   return kernel(to, policy, in, out, count);
 }

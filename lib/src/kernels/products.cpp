@@ -48,13 +48,26 @@ class Multiplier {
   static constexpr int64_t kTileColumns = 2 * hn::MaxLanes(Tag());
   static constexpr int64_t kTileBytes = kTileColumns * kWidth;
 
+  struct Row {
+    const uint8_t* a;
+    hn::Vec<Tag> low;
+    hn::Vec<Tag> high;
+
+    HWY_INLINE void add(int64_t at, hn::Vec<Tag> b_low, hn::Vec<Tag> b_high) {
+      const auto factor = hn::Set(Tag(), load<T>(a + at));
+      low = hn::MulAdd(factor, b_low, low);
+      high = hn::MulAdd(factor, b_high, high);
+    }
+  };
+
   void pack(int64_t left, int64_t right) {
     uint8_t* to = panel_.data();
     for (int64_t column = left; column < right; column += kTileColumns) {
       for (int64_t k = first_; k < first_ + depth_; ++k, to += kTileBytes) {
         const uint8_t* from = p_.b + (k * p_.b_stride + column) * kWidth;
         if (column + kTileColumns <= right) {
-          std::memcpy(to, from, kTileBytes);
+          store_lanes(load_lanes(Tag(), from), Tag(), to);
+          store_lanes(load_lanes(Tag(), from + kTileBytes / 2), Tag(), to + kTileBytes / 2);
         } else {
           std::memset(to, 0, kTileBytes);
           std::memcpy(to, from, (right - column) * kWidth);
@@ -63,29 +76,34 @@ class Multiplier {
     }
   }
 
+  // The rows are named one by one, since GCC keeps an array of vectors in memory.
   HWY_INLINE void tile(int64_t row, int64_t column, const uint8_t* b) const {
-    const Tag d;
-    std::array<const uint8_t*, kTileRows> a{};
-    std::array<hn::Vec<Tag>, 2 * kTileRows> sums = {};
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      a[i] = p_.a + (std::min(row + i, p_.rows - 1) * p_.depth + first_) * kWidth;
-      sums[2 * i] = sums[2 * i + 1] = hn::Zero(d);
+    Row first = start(row);
+    Row second = start(row + 1);
+    Row third = start(row + 2);
+    Row fourth = start(row + 3);
+    for (int64_t at = 0, end = depth_ * kWidth; at < end; at += kWidth, b += kTileBytes) {
+      const auto low = load_lanes(Tag(), b);
+      const auto high = load_lanes(Tag(), b + kTileBytes / 2);
+      first.add(at, low, high);
+      second.add(at, low, high);
+      third.add(at, low, high);
+      fourth.add(at, low, high);
     }
-    for (int64_t k = 0, end = depth_; k < end; ++k, b += kTileBytes) {
-      const auto low = load_lanes(d, b);
-      const auto high = load_lanes(d, b + kTileBytes / 2);
-      for (int64_t i = 0; i < kTileRows; ++i) {
-        const auto factor = hn::Set(d, load<T>(a[i] + k * kWidth));
-        sums[2 * i] = hn::MulAdd(factor, low, sums[2 * i]);
-        sums[2 * i + 1] = hn::MulAdd(factor, high, sums[2 * i + 1]);
-      }
-    }
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      if (row + i < p_.rows) put(sums[2 * i], sums[2 * i + 1], row + i, column);
-    }
+    put(first.low, first.high, row, column);
+    put(second.low, second.high, row + 1, column);
+    put(third.low, third.high, row + 2, column);
+    put(fourth.low, fourth.high, row + 3, column);
+  }
+
+  // A row past the end repeats the last, and is not stored.
+  HWY_INLINE Row start(int64_t row) const {
+    return {p_.a + (std::min(row, p_.rows - 1) * p_.depth + first_) * kWidth, hn::Zero(Tag()),
+            hn::Zero(Tag())};
   }
 
   HWY_INLINE void put(hn::Vec<Tag> low, hn::Vec<Tag> high, int64_t row, int64_t column) const {
+    if (row >= p_.rows) return;
     uint8_t* out = p_.out + (row * p_.columns + column) * kWidth;
     if (column + kTileColumns <= p_.columns) return put_whole(low, high, out);
     std::array<uint8_t, kTileBytes> edge{};

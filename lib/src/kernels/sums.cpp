@@ -142,7 +142,50 @@ PairSums pair_sums_as(Reals a, Reals b, double atol, double rtol) {
           b_squares.total()};
 }
 
+template <typename T>
+double relative_gap_as(Reals a, Reals b) {
+  const Steps<T, kLanes> a_steps(a, 0);
+  const Steps<T, kLanes> b_steps(b, 0);
+  V largest = hn::Zero(kDoubles);
+  for (size_t step = 0; step <= (a.count - 1) / kLanes; ++step) {
+    const V y = load_reals<T>(b_steps.at(step));
+    const V share = hn::Abs(hn::Div(hn::Sub(load_reals<T>(a_steps.at(step)), y), y));
+    largest = hn::Max(largest, hn::IfThenZeroElse(hn::Eq(y, hn::Zero(kDoubles)), share));
+  }
+  const auto shares = lanes_of(largest);
+  return *std::max_element(shares.begin(), shares.end());
+}
+
+template <typename Code>
+uint64_t steps_as(const uint8_t* a, const uint8_t* b, int64_t count, uint64_t sign_bit) {
+  const auto sign = static_cast<Code>(sign_bit);
+  // Codes then sort as their values do, and the two zeros are one.
+  const auto ordered = [sign](Code code) -> Code {
+    return (code & sign) != 0 ? 2 * sign - code : code + sign;
+  };
+  Code most = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const Code x = ordered(load<Code>(a + i * sizeof(Code)));
+    const Code y = ordered(load<Code>(b + i * sizeof(Code)));
+    most = std::max<Code>(most, std::max(x, y) - std::min(x, y));
+  }
+  return most;
+}
+
 }  // namespace
+
+double relative_gap(Reals a, Reals b) {
+  return a.is_double ? relative_gap_as<double>(a, b) : relative_gap_as<float>(a, b);
+}
+
+uint64_t steps_between(const uint8_t* a, const uint8_t* b, int64_t count, int64_t width,
+                       uint64_t sign_bit) {
+  const auto kernel = width == 1   ? steps_as<uint8_t>
+                      : width == 2 ? steps_as<uint16_t>
+                      : width == 4 ? steps_as<uint32_t>
+                                   : steps_as<uint64_t>;
+  return kernel(a, b, count, sign_bit);
+}
 
 Moments moments(Reals values) {
   return values.is_double ? moments_as<double>(values) : moments_as<float>(values);
@@ -162,6 +205,13 @@ Moments moments_of(Reals values) { return TENSORCTL_DISPATCH(moments)(values); }
 
 PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol) {
   return TENSORCTL_DISPATCH(pair_sums)(a, b, atol, rtol);
+}
+
+double largest_relative_gap(Reals a, Reals b) { return TENSORCTL_DISPATCH(relative_gap)(a, b); }
+
+uint64_t most_steps_between(const uint8_t* a, const uint8_t* b, int64_t count, int64_t width,
+                            uint64_t sign_bit) {
+  return TENSORCTL_DISPATCH(steps_between)(a, b, count, width, sign_bit);
 }
 
 }  // namespace tensorctl

@@ -39,4 +39,11 @@ struct PairSums {
 // `a` and `b` have one count and one type.
 PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol);
 
+// The largest |a - b| / |b| where b is not zero. All are finite.
+double largest_relative_gap(Reals a, Reals b);
+
+// The most codes between a pair of floats of one type, which are finite and `width` bytes each.
+uint64_t most_steps_between(const uint8_t* a, const uint8_t* b, int64_t count, int64_t width,
+                            uint64_t sign_bit);
+
 }  // namespace tensorctl

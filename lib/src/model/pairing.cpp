@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "model/dumps.h"
 #include "store/store.h"
 #include "tensorctl/select.h"
 
@@ -23,7 +24,7 @@ Side load_side(const std::string& path, const ModelSource& source, ReadOptions o
                const Context& context) {
   Side side;
   if (source.dequantize) side.dequantizer.emplace(*source.dequantize, context);
-  options.notes_unread_files = true;
+  options.notes_unread_files = options.allows_dumps = true;
   side.bundle = load_side_input(path, options, context, [&](const Bundle& whole) {
                   side.quantization.collect(whole.tensors);
                   if (side.dequantizer) side.dequantizer->collect(whole);
@@ -53,6 +54,19 @@ void note_codes(const std::vector<TensorPair>& pairs, const Sides& sides, const 
   }
 }
 
+// Asking for raw data is then meant for the other side alone.
+bool is_reference_for_dumps(const std::string& path, const std::string& other,
+                            const ReadOptions& options) {
+  if (options.format != "raw" || (options.dtype && input_kind(other) != PathKind::kFolder))
+    return false;
+  const std::string file = split_path_and_glob(path).path;
+  return std::ranges::any_of(list_formats(), [&](const FormatSummary& format) {
+    return format.name != "raw" &&
+           std::ranges::any_of(format.extensions,
+                               [&](const std::string& e) { return file.ends_with(e); });
+  });
+}
+
 Sides load_sides(const ModelSource& source, const Context& context) {
   const ReadOptions options = selective_read_options(source);
   Sides sides;
@@ -60,7 +74,10 @@ Sides load_sides(const ModelSource& source, const Context& context) {
   for (size_t i = 0; i < 2; ++i) {
     const std::string& path = source.paths[i];
     try {
-      sides.at(i) = load_side(path, source, options, context);
+      ReadOptions own = options;
+      if (is_reference_for_dumps(path, source.paths[1 - i], options))
+        own = {.is_selected = options.is_selected};
+      sides.at(i) = load_side(path, source, own, context);
     } catch (const Error& error) {
       if (refusal) throw Error(*refusal);
       if (path == "-" || input_kind(path) == PathKind::kOther) throw;  // it cannot be read again
@@ -88,12 +105,13 @@ std::vector<TensorPair> pair_by_name(std::vector<Tensor> actual, std::vector<Ten
   std::unordered_map<std::string, size_t> places;
   for (Tensor& tensor : actual) {
     places[tensor.name] = pairs.size();
-    pairs.push_back({std::move(tensor)});
+    pairs.push_back({std::move(tensor), {}, expected.size() + pairs.size()});
   }
-  for (Tensor& tensor : expected) {
-    const auto place = places.find(tensor.name);
-    (place != places.end() ? pairs[place->second] : pairs.emplace_back()).expected =
-        std::move(tensor);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const auto place = places.find(expected[i].name);
+    TensorPair& pair = place != places.end() ? pairs[place->second] : pairs.emplace_back();
+    pair.expected = std::move(expected[i]);
+    pair.file_order = i;
   }
   std::sort(pairs.begin(), pairs.end(), [](const TensorPair& a, const TensorPair& b) {
     return natural_less(a.name(), b.name());
@@ -102,6 +120,11 @@ std::vector<TensorPair> pair_by_name(std::vector<Tensor> actual, std::vector<Ten
 }
 
 std::vector<TensorPair> load_pairs(const ModelSource& source, const Context& context) {
+  return load_pairs_with(source, {}, context);
+}
+
+std::vector<TensorPair> load_pairs_with(const ModelSource& source, const PairingOptions& options,
+                                        const Context& context) {
   const std::vector<std::string>& paths = source.paths;
   if (paths.size() != 2 || (paths[0] == "-" && paths[1] == "-")) {
     fail(ErrorKind::kUsage,
@@ -111,18 +134,23 @@ std::vector<TensorPair> load_pairs(const ModelSource& source, const Context& con
   std::vector<Tensor>& actual = sides[0].bundle.tensors;
   std::vector<Tensor>& expected = sides[1].bundle.tensors;
   const bool any = !actual.empty() || !expected.empty();
+  // A slice is of the shape that a dump is yet to get.
+  const bool slices_last = options.from || std::ranges::any_of(actual, is_dump) ||
+                           std::ranges::any_of(expected, is_dump);
   Selection selection(source.include, source.exclude);
   for (Side& side : sides) {
     selection.take_out(side.bundle.tensors, [&](const Tensor& tensor) {
       return side.dequantizer ? side.dequantizer->values_name(tensor) : tensor.name;
     });
-    take_values(side, source.slice);
+    take_values(side, slices_last ? Slice{} : source.slice);
   }
   selection.require_matches();
+  selection.note_idle_excludes(context);
   if (any && actual.empty() && expected.empty()) {
     fail(ErrorKind::kUsage, "`ModelSource::exclude` leaves no tensor; exclude fewer");
   }
   std::vector<TensorPair> pairs = pair_by_name(std::move(actual), std::move(expected));
+  if (slices_last) describe_dumps(pairs, source, options);
   note_codes(pairs, sides, context);
   return pairs;
 }

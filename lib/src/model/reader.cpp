@@ -44,6 +44,7 @@ class ModelReader::State {
   friend class ModelReader;
 
   void find_files();
+  void note_later_split(const std::string& path) const;
   void attempt(const InputFile* file, const std::function<void()>& step);
   ModelBatch next_batch();
   ModelPart select(const InputFile& file, std::string format, Bundle bundle);
@@ -51,6 +52,7 @@ class ModelReader::State {
   std::vector<std::string> take_out(Bundle& bundle);
   void note_codes(const ModelBatch& batch);
   void note_layout(const std::vector<Tensor>& tensors);
+  void note_empty_slice(const std::vector<Tensor>& tensors);
   void check_selection();
 
   ModelSource source_;
@@ -65,6 +67,7 @@ class ModelReader::State {
   std::optional<Input> pipe_;  // the rest of the last file
   bool opened_ = false;
   bool checked_ = false;
+  bool noted_empty_slice_ = false;
   size_t failures_ = 0;
   size_t seen_ = 0;
   size_t selected_ = 0;
@@ -101,11 +104,19 @@ void ModelReader::State::find_files() {
   }
   for (size_t i = 0; i < source_.paths.size(); ++i) {
     if (shards.contains(source_.paths[i])) continue;
+    note_later_split(source_.paths[i]);
     for (InputFile& file : found[i]) {
       files_.push_back(std::move(file));
       operands_.push_back(i);
     }
   }
+}
+
+void ModelReader::State::note_later_split(const std::string& path) const {
+  if (!path.ends_with(".gguf") || !shard_set_of(path) || path.find("-00001-of-") != path.npos)
+    return;
+  note(context_,
+       "{} is only a later part of a split GGUF; name the part -00001 for the whole model", path);
 }
 
 void ModelReader::State::attempt(const InputFile* file, const std::function<void()>& step) {
@@ -125,6 +136,7 @@ std::vector<std::string> ModelReader::State::take_out(Bundle& bundle) {
         return dequantizer_ ? dequantizer_->values_name(tensor) : tensor.name;
       });
   selected_ += bundle.tensors.size();
+  if (!source_.slice.empty()) note_empty_slice(bundle.tensors);
   if (policy_.notes_layout && !source_.slice.empty()) note_layout(bundle.tensors);
   return left_out;
 }
@@ -178,6 +190,24 @@ void ModelReader::State::note_layout(const std::vector<Tensor>& tensors) {
   }
 }
 
+void ModelReader::State::note_empty_slice(const std::vector<Tensor>& tensors) {
+  // Where the slice is of another shape than the stored one, it is not judged here.
+  if (source_.dequantize || source_.read.default_shape || (!policy_.slice && !policy_.notes_codes))
+    return;
+  for (const Tensor& tensor : tensors) {
+    try {
+      if (noted_empty_slice_ || element_count(tensor.shape) == 0 ||
+          element_count(sliced_shape(tensor.shape, source_.slice)) > 0)
+        continue;
+    } catch (const Error&) {
+      continue;  // it is reported when the slice is taken
+    }
+    noted_empty_slice_ = true;
+    note(context_, "the slice leaves nothing of {}, whose shape is {}", quote(tensor.name),
+         to_string(tensor.shape));
+  }
+}
+
 void ModelReader::State::note_codes(const ModelBatch& batch) {
   for (const ModelPart& part : batch) {
     for (const Tensor& tensor : part.bundle.tensors) {
@@ -201,6 +231,7 @@ void ModelReader::State::check_selection() {
     if (seen_ > 0 && selected_ == 0)
       fail(ErrorKind::kUsage, "`ModelSource::exclude` leaves no tensor; exclude fewer");
   });
+  selection_.note_idle_excludes(context_);
 }
 
 ModelBatch ModelReader::State::next_batch() {

@@ -78,6 +78,10 @@ void Casting::write_notes(const Context& context) const {
 }
 
 void note_cast_losses(const CastTally& tally, std::string_view step, const Context& context) {
+  if (tally.dropped_fractions) {
+    note(context, "in {}, fractions were dropped; to round instead, use `eval_model()='round(x)'`",
+         step);
+  }
   std::vector<std::string> losses;
   if (const std::int64_t count = tally.overflowed; count > 0) {
     losses.push_back(counted(count, "value") + " overflowed");

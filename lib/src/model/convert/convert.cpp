@@ -25,7 +25,7 @@ void note_config_in_place(const ModelOutput& output, const Context& context) {
 void note_adapter_beside_base(const ModelBatch& batch, const Context& context) {
   const auto is_adapter = [](const ModelPart& part) {
     return std::ranges::any_of(part.bundle.tensors, [](const Tensor& tensor) {
-      return tensor.name.ends_with(".lora_A.weight") || tensor.name.ends_with(".lora_down.weight");
+      return tensor.name.find(".lora_") != tensor.name.npos;
     });
   };
   const auto adapter = std::ranges::find_if(batch, is_adapter);

@@ -132,7 +132,8 @@ class Repacking {
     const bool unexplained =
         !from_ && !permute_ && (tensor.layout.is_row_major() || tensor.layout_is_incidental);
     tensor = repack(source, options);
-    if (unexplained && !to_->axis_letters().empty() && !std::exchange(noted_reading_, true)) {
+    if (unexplained && !to_->axis_letters(tensor.shape.size()).empty() &&
+        !std::exchange(noted_reading_, true)) {
       note_reading(tensor);
     }
     return tensor.payload != source.payload;
@@ -142,7 +143,8 @@ class Repacking {
     std::vector<std::string> axes;
     axes.reserve(tensor.shape.size());
     for (size_t i = 0; i < tensor.shape.size(); ++i) {
-      axes.push_back(fmt::format("{}={}", to_->axis_letters()[i], tensor.shape[i]));
+      axes.push_back(
+          fmt::format("{}={}", to_->axis_letters(tensor.shape.size())[i], tensor.shape[i]));
     }
     note(context_,
          "'{}' is read as {}; if its axes are in another order, say so with `ModelRepack::from`",

@@ -89,8 +89,13 @@ Tensor merged_tensor(const std::vector<Tensor>& tensors, const MergeRecipe& reci
   const Terms terms = terms_of(tensors);
   const std::vector<double>& weights = recipe.weights;
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  if (recipe.method == MergeMethod::kLinear)
-    return computed(sum_of(weighted(terms, weights)) / literal(total));
+  if (recipe.method == MergeMethod::kLinear) {
+    const Term sum = sum_of(weighted(terms, weights));
+    // The inverse of a power of two is exact, and a product is quicker.
+    int exponent = 0;
+    return computed(std::frexp(total, &exponent) == 0.5 ? sum * literal(1 / total)
+                                                        : sum / literal(total));
+  }
   if (recipe.method == MergeMethod::kTaskArithmetic)
     return computed(terms.back() + sum_of(weighted(deltas_of(terms), weights)));
 

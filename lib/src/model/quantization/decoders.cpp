@@ -164,14 +164,13 @@ Tensor decode_onnx(const Tensor& codes, const Tensor& scale, const Tensor* zero,
       grid.block[axis] = std::clamp<int64_t>(block, 1, std::max<int64_t>(1, codes.shape[axis]));
     if (block > 0 ? scale.shape != grid.counts() : count != element_count(grid.counts())) {
       fail(ErrorKind::kBadInput,
-           "its shape is {}, which {} {} does not fit on axis {}; the ONNX file is damaged",
+           "its shape is {}, which {} {} does not fit on axis {}; the file is damaged",
            to_string(codes.shape), quote(scale.name), to_string(scale.shape), axis);
     }
   }
   if (zero != nullptr && element_count(zero->shape) != count) {
-    fail(ErrorKind::kBadInput,
-         "{} has the shape {}, but its scale has {}; the ONNX file is damaged", quote(zero->name),
-         to_string(zero->shape), to_string(scale.shape));
+    fail(ErrorKind::kBadInput, "{} has the shape {}, but its scale has {}; the file is damaged",
+         quote(zero->name), to_string(zero->shape), to_string(scale.shape));
   }
   return scaled(codes, grid, scale, zero);
 }

@@ -104,6 +104,8 @@ class Dequantizer::State {
   // Whether it is a companion that the plain model does not have. One whose codes were not
   // selected stays.
   bool is_spent(const Tensor& tensor) {
+    if (tensor.origin().is_companion && tensor.origin().scheme.starts_with("TFLite"))
+      return decoded > 0;
     // Of an ONNX graph's scales, those that no constant needs are for activations.
     if (tensor.origin().is_companion && tensor.origin().scheme.starts_with("ONNX"))
       return decoded > 0 && !tensor.name.ends_with("bias");

@@ -53,7 +53,8 @@ void LayerDecoder::collect(const Bundle& shard) {
 }
 
 std::string LayerDecoder::values_name(const Tensor& tensor) const {
-  if (tensor.origin().scaling) return without_onnx_ending(tensor.name);
+  if (const auto& scaling = tensor.origin().scaling)
+    return scaling->own_scale ? tensor.name : without_onnx_ending(tensor.name);
   std::optional<Layer> layer = layers.owner_of(tensor);
   if (!layer) layer = layers.layer_of(tensor);
   return layer ? layer->values_name() : tensor.name;
@@ -66,13 +67,15 @@ std::optional<Tensor> LayerDecoder::decode(const Tensor& tensor, std::vector<Ten
   if (!origin.scaling && !layer) return {};
   Tensor values =
       layer ? decode_layer(tensor, *layer, used) : decode_declared(tensor, *origin.scaling, used);
-  values.name = layer ? layer->values_name() : without_onnx_ending(tensor.name);
+  values.name = layer ? layer->values_name() : values_name(tensor);
   if (!layer) values.source = std::make_shared<Origin>(Origin{.file = origin.file});
   return values;
 }
 
 Tensor LayerDecoder::decode_declared(const Tensor& codes, const DeclaredScaling& scaling,
                                      std::vector<Tensor>& used) const {
+  if (scaling.own_scale)
+    return decode_onnx(codes, *scaling.own_scale, scaling.own_zero_point.get(), &scaling);
   // A subfolder leads the names here, but not in the graph.
   if (!codes.name.ends_with(scaling.codes)) fail_undecoded(codes.origin().scheme);
   const Layer graph{nullptr, dotted(codes.name.substr(0, codes.name.size() - scaling.codes.size())),

@@ -32,6 +32,8 @@ struct Totals {
   Exact a_squares = 0;
   Exact b_squares = 0;
   bool unmatched_nonfinite = false;
+  double largest_share = 0;  // of a gap in its expected value
+  uint64_t most_steps = 0;   // if the actual values are floats
 
   void add_mismatch(int64_t position) {
     if (mismatches++ == 0) first = position;
@@ -47,6 +49,8 @@ struct Totals {
     a_squares += later.a_squares;
     b_squares += later.b_squares;
     unmatched_nonfinite = unmatched_nonfinite || later.unmatched_nonfinite;
+    largest_share = std::max(largest_share, later.largest_share);
+    most_steps = std::max(most_steps, later.most_steps);
   }
 };
 
@@ -76,6 +80,19 @@ class Operand {
     ElementBytes copy{};
     std::memcpy(copy.data(), element(i), dtype_.row().width());
     return copy;
+  }
+
+  // From these values to the other side's, rounded to this dtype.
+  uint64_t most_steps_to(const Operand& other, Range strip) const {
+    if (dtype_.kind() != DTypeKind::kFloat || other.is_complex()) return 0;
+    std::array<uint8_t, 8 * kSumStrip> rounded;  // NOLINT(*-member-init): the cast fills it
+    const uint8_t* others = other.element(strip.offset);
+    if (other.dtype_ != dtype_) {
+      cast_elements(other.dtype_, dtype_, Overflow::kSaturate, others, rounded.data(), strip.size);
+      others = rounded.data();
+    }
+    return most_steps_between(element(strip.offset), others, strip.size, dtype_.row().width(),
+                              dtype_.row().format.sign_bit());
   }
 
   // Whether float64 held the strip's values, and their squares, given the sum of those.
@@ -132,8 +149,8 @@ void add_pair(const Value& a, const Value& b, int64_t position, const Tolerance&
     totals.add_mismatch(position);
   }
   totals.add({0, totals.first, 1, gap, gap * gap, a.real() * b.real() + a.imag() * b.imag(),
-              a.real() * a.real() + a.imag() * a.imag(),
-              b.real() * b.real() + b.imag() * b.imag()});
+              a.real() * a.real() + a.imag() * a.imag(), b.real() * b.real() + b.imag() * b.imag(),
+              false, b == Value(0) ? 0 : static_cast<double>(gap / size_of(b))});
 }
 
 std::optional<Totals> compare_quickly(Operand& a, Operand& b, Range strip,
@@ -152,8 +169,12 @@ std::optional<Totals> compare_quickly(Operand& a, Operand& b, Range strip,
          std::fabs(x[first] - y[first]) <= room_for(std::fabs(y[first]), tolerance)) {
     ++first;
   }
-  return Totals{sums.beyond,      strip.offset + first, strip.size,     sums.largest_gap,
+  Totals totals{sums.beyond,      strip.offset + first, strip.size,     sums.largest_gap,
                 sums.gap_squares, sums.products,        sums.a_squares, sums.b_squares};
+  if (sums.largest_gap == 0) return totals;
+  totals.largest_share = largest_relative_gap(x, y);
+  totals.most_steps = a.most_steps_to(b, strip);
+  return totals;
 }
 
 // Positions count from the start of the block.
@@ -161,7 +182,11 @@ Totals compare_strip(Operand& a, Operand& b, Range strip, const Tolerance& toler
   if (const auto quick = compare_quickly(a, b, strip, tolerance)) return *quick;
   Totals totals;
   for (int64_t i = strip.offset; i < strip.end(); ++i) {
-    add_pair(a.value(i), b.value(i), i, tolerance, totals);
+    const Value x = a.value(i);
+    const Value y = b.value(i);
+    add_pair(x, y, i, tolerance, totals);
+    if (x != y && is_finite(x) && is_finite(y))
+      totals.most_steps = std::max(totals.most_steps, a.most_steps_to(b, {i, 1}));
   }
   return totals;
 }
@@ -185,19 +210,36 @@ struct Comparison {
     result.first_expected = ElementText(expected).text(first_to_differ.first_expected.data());
   }
 
-  const Difference& conclude(const Shape& shape) {
-    using enum Difference::Verdict;
-    result.verdict = totals.mismatches > 0 ? kDiffers : totals.largest_gap > 0 ? kClose : kEqual;
-    result.mismatches = totals.mismatches;
-    if (totals.mismatches > 0) result.first_index = unravel(totals.first, shape);
+  void measure(DTypeKind kind) {
     result.max_abs = result.rmse = result.cosine = kUnmeasured;
+    result.snr_db = result.max_rel = result.max_ulp = kUnmeasured;
     result.has_unmatched_nonfinite = totals.unmatched_nonfinite;
-    if (totals.measured == 0) return result;
+    if (totals.measured == 0) return;
     result.max_abs = static_cast<double>(totals.largest_gap);
     result.rmse = static_cast<double>(std::sqrt(totals.gap_squares / totals.measured));
+    result.max_rel = totals.largest_share;
+    if (kind != DTypeKind::kComplex)
+      result.max_ulp = kind == DTypeKind::kFloat ? static_cast<double>(totals.most_steps)
+                                                 : std::nearbyint(result.max_abs);
+    if (totals.unmatched_nonfinite) return;
     const Exact lengths = std::sqrt(totals.a_squares * totals.b_squares);
-    if (lengths > 0 && !totals.unmatched_nonfinite)
+    if (lengths > 0)
       result.cosine = std::clamp(static_cast<double>(totals.products / lengths), -1.0, 1.0);
+    result.snr_db =
+        totals.gap_squares == 0
+            ? std::numeric_limits<double>::infinity()
+            : static_cast<double>(10 * std::log10(totals.b_squares / totals.gap_squares));
+  }
+
+  const Difference& conclude(const Tensor& actual, const Tolerance& tolerance) {
+    using enum Difference::Verdict;
+    measure(actual.dtype.kind());
+    const bool passes_whole = (tolerance.min_cosine || tolerance.min_snr_db) &&
+                              (!tolerance.min_cosine || result.cosine >= *tolerance.min_cosine) &&
+                              (!tolerance.min_snr_db || result.snr_db >= *tolerance.min_snr_db);
+    result.mismatches = passes_whole ? 0 : totals.mismatches;
+    result.verdict = result.mismatches > 0 ? kDiffers : totals.largest_gap > 0 ? kClose : kEqual;
+    if (result.mismatches > 0) result.first_index = unravel(totals.first, actual.shape);
     return result;
   }
 };
@@ -278,12 +320,17 @@ void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
   if (!(tolerance.atol >= 0 && tolerance.rtol >= 0) || std::isinf(tolerance.rtol)) {
     fail(ErrorKind::kUsage, "a tolerance must be a number that is not negative");
   }
+  if ((tolerance.min_cosine || tolerance.min_snr_db) && (tolerance.atol > 0 || tolerance.rtol > 0))
+    fail(ErrorKind::kUsage, "a test of whole tensors goes in place of a tolerance; give one kind");
   const auto make_job = [&](size_t i) -> Job {
     if (actual[i].shape != expected[i].shape) {
       const Difference misfit{.verdict = Difference::Verdict::kShape,
                               .max_abs = kUnmeasured,
                               .rmse = kUnmeasured,
-                              .cosine = kUnmeasured};
+                              .cosine = kUnmeasured,
+                              .snr_db = kUnmeasured,
+                              .max_rel = kUnmeasured,
+                              .max_ulp = kUnmeasured};
       return {.payload = memory_payload(""),
               .end = [&results, i, misfit] { results.on_result(i, misfit); },
               .process = [](const Block&, Workspace&) { return Commit(); }};
@@ -298,7 +345,7 @@ void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
     };
     job.end = [&, i, whole, as_bytes, a_type = a.dtype, b_type = b.dtype] {
       if (!as_bytes) whole->spell_first_mismatch(a_type, b_type);
-      results.on_result(i, whole->conclude(actual[i].shape));
+      results.on_result(i, whole->conclude({.dtype = a_type, .shape = actual[i].shape}, tolerance));
     };
     return job;
   };

@@ -14,21 +14,25 @@ namespace {
 }
 
 std::vector<std::string> numbers_in(std::string_view range) {
-  const size_t dots = range.find("..");
-  if (dots == range.npos) return {};
-  const std::string_view from = range.substr(0, dots);
-  const std::string_view to = range.substr(dots + 2);
+  const std::vector<std::string_view> words = split(range, '.');  // FROM..TO, and perhaps ..STEP
+  if ((words.size() != 3 && words.size() != 5) || !words[1].empty()) return {};
+  const std::string_view from = words[0];
+  const std::string_view to = words[2];
   uint32_t first = 0;
   uint32_t last = 0;
-  if (!reads_as(from, first) || !reads_as(to, last)) return {};
-  if (std::max(first, last) - std::min(first, last) >= kMaxExpansions) fail_too_many_names();
+  uint32_t step = 1;
+  if (!reads_as(from, first) || !reads_as(to, last) ||
+      (words.size() == 5 && (!words[3].empty() || !reads_as(words[4], step) || step == 0)))
+    return {};
+  const uint32_t steps = (std::max(first, last) - std::min(first, last)) / step;
+  if (steps >= kMaxExpansions) fail_too_many_names();
   const auto is_padded = [](std::string_view text) { return text.size() > 1 && text[0] == '0'; };
   const size_t width = is_padded(from) || is_padded(to) ? std::max(from.size(), to.size()) : 1;
   std::vector<std::string> numbers;
-  for (uint32_t number = first;; first < last ? ++number : --number) {
-    numbers.push_back(fmt::format("{:0{}}", number, width));
-    if (number == last) return numbers;
-  }
+  for (uint32_t i = 0; i <= steps; ++i)
+    numbers.push_back(
+        fmt::format("{:0{}}", first < last ? first + i * step : first - i * step, width));
+  return numbers;
 }
 
 // The choices in the braces that open at `open`, and where they close. No choices if they are text.

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "ops/names/patterns.h"
 
 namespace tensorctl {
 namespace {
@@ -19,38 +20,58 @@ bool has_wildcard(const std::string& pattern) {
   return pattern.find_first_of("*?[\\") != pattern.npos;
 }
 
-}  // namespace
+// Braces may also be meant as they stand.
+std::vector<std::string> readings_of(const std::string& pattern) {
+  std::vector<std::string> globs = expand_braces(pattern);
+  if (globs[0] != pattern) globs.push_back(pattern);
+  return globs;
+}
 
-bool name_matches(const std::string& pattern, const std::string& name) {
-  if (pattern == name) return true;
-  if (!has_wildcard(pattern)) return false;
+bool glob_matches(const std::string& glob, const std::string& name) {
+  if (glob == name) return true;
+  if (!has_wildcard(glob)) return false;
   // fnmatch would stop at a NUL; any other character that no pattern names serves as well.
   std::string plain = name;
   std::replace(plain.begin(), plain.end(), '\0', '\1');
-  return fnmatch(pattern.c_str(), plain.c_str(), 0) == 0;
+  return fnmatch(glob.c_str(), plain.c_str(), 0) == 0;
 }
 
-NamePatterns::NamePatterns(std::vector<std::string> patterns) : patterns_(std::move(patterns)) {
+}  // namespace
+
+bool name_matches(const std::string& pattern, const std::string& name) {
+  if (pattern.find('{') == pattern.npos) return glob_matches(pattern, name);
+  return std::ranges::any_of(readings_of(pattern),
+                             [&](const std::string& glob) { return glob_matches(glob, name); });
+}
+
+NamePatterns::NamePatterns(std::vector<std::string> patterns)
+    : patterns_(std::move(patterns)), matched_(patterns_.size()) {
   for (size_t i = 0; i < patterns_.size(); ++i) {
-    matched_[patterns_[i]] = false;
-    if (has_wildcard(patterns_[i])) wildcards_.push_back(i);
+    for (std::string& glob : readings_of(patterns_[i])) {
+      if (has_wildcard(glob)) {
+        wildcards_.emplace_back(std::move(glob), i);
+      } else {
+        exact_.emplace(std::move(glob), i);
+      }
+    }
   }
 }
 
 bool NamePatterns::match(const std::string& name) {
-  const auto exact = matched_.find(name);
-  bool any = exact != matched_.end();
-  if (any) exact->second = true;
-  for (const size_t i : wildcards_) {
-    if (name_matches(patterns_[i], name)) any = matched_[patterns_[i]] = true;
+  bool any = false;
+  for (auto [exact, end] = exact_.equal_range(name); exact != end; ++exact)
+    any = matched_[exact->second] = true;
+  for (const auto& [glob, i] : wildcards_) {
+    if (glob_matches(glob, name)) any = matched_[i] = true;
   }
   return any;
 }
 
 std::vector<std::string> NamePatterns::unmatched() const {
   std::vector<std::string> idle;
-  std::copy_if(patterns_.begin(), patterns_.end(), std::back_inserter(idle),
-               [&](const std::string& pattern) { return !matched_.at(pattern); });
+  for (size_t i = 0; i < patterns_.size(); ++i) {
+    if (!matched_[i]) idle.push_back(patterns_[i]);
+  }
   return idle;
 }
 
@@ -68,11 +89,17 @@ std::vector<std::string> Selection::take_out(
       const bool by_own = patterns.match(tensor.name);
       return (other_name && !patterns.empty() && patterns.match(other_name(tensor))) || by_own;
     };
-    if ((include_.empty() || matches(include_)) && !matches(exclude_)) return false;
+    const bool is_excluded = matches(exclude_);
+    if ((include_.empty() || matches(include_)) && !is_excluded) return false;
     names.push_back(tensor.name);
     return true;
   });
   return names;
+}
+
+void Selection::note_idle_excludes(const Context& context) const {
+  for (const std::string& pattern : exclude_.unmatched())
+    note(context, "`ModelSource::exclude='{}'` matches no tensor", pattern);
 }
 
 void Selection::require_matches() const {

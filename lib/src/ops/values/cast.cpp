@@ -9,6 +9,8 @@
 #include "core/element_text.h"
 #include "core/shape.h"
 #include "core/tensor.h"
+#include "kernels/arithmetic.h"
+#include "kernels/float32.h"
 #include "ops/gather/padding.h"
 #include "ops/values/elements.h"
 #include "pipeline/stage.h"
@@ -36,6 +38,7 @@ class CastPass {
     const int64_t width = job_.to.row().width();
     const CastCounts counts = convert(in.data(), out.data(), std::ssize(out) / width);
     converted_ += std::ssize(out) / width;
+    if (job_.options.tally) look_for_fractions(in, *job_.options.tally);
     if (counts == CastCounts{}) return;
     if (counts.overflowed > 0 && job_.options.overflow == Overflow::kError) {
       find_overflow(in, offset / width);
@@ -62,6 +65,24 @@ class CastPass {
 
   CastCounts convert(const uint8_t* in, uint8_t* out, int64_t count) const {
     return cast_elements(job_.from, job_.to, job_.options.overflow, in, out, count);
+  }
+
+  void look_for_fractions(Bytes in, CastTally& tally) const {
+    if (job_.from.kind() != DTypeKind::kFloat || job_.to.kind() != DTypeKind::kInteger) return;
+    constexpr int64_t kStrip = 1024;
+    std::array<uint8_t, 8 * kStrip> wide{};
+    std::array<uint8_t, 8 * kStrip> whole{};
+    const int64_t width = job_.from.row().width();
+    const Lane lane = width == 8 ? Lane::kFloat64 : Lane::kFloat32;
+    while (!in.empty() && !tally.dropped_fractions) {
+      const int64_t count = std::min(kStrip, std::ssize(in) / width);
+      if (width < 4) widen_to_float32(job_.from.row(), in.data(), wide.data(), count);
+      const uint8_t* values = width < 4 ? wide.data() : in.data();
+      apply_op(Op::kFloor, lane, {values}, whole.data(), count);
+      if (std::memcmp(values, whole.data(), count * width_of(lane)) != 0)
+        tally.dropped_fractions = true;
+      in = in.subspan(count * width);
+    }
   }
 
   // The error names the first overflow in logical order. In another layout, a later block may

@@ -1,0 +1,77 @@
+#include "model/dumps.h"
+
+#include "core/fail.h"
+#include "core/shape.h"
+#include "ops/values/elements.h"
+
+namespace tensorctl {
+namespace {
+
+// `shape` is that of the stored array.
+void describe_dump(Tensor& dump, const Tensor& partner, const Shape& shape,
+                   const ReadOptions& options) {
+  const bool lacks_dtype = dump.origin().lacks_dtype;
+  if (lacks_dtype && partner.origin().lacks_dtype)
+    fail(ErrorKind::kUsage,
+         "neither side has a header; describe the bytes with `ReadOptions::dtype`");
+  const DType dtype = lacks_dtype ? partner.dtype : dump.dtype;
+  const int64_t size = dump.nbytes();
+  if (array_bytes(dtype, shape) == size) {
+    dump.dtype = dtype;
+    dump.shape = shape;
+    dump.layout = Layout::row_major(shape.size());
+    if (lacks_dtype && options.endian == Endian::kBig)
+      dump.payload = from_big_endian(dump.payload, dtype);
+  } else if (lacks_dtype) {
+    const int64_t count = element_count(shape);
+    const bool is_other_width = count > 0 && size % count == 0;
+    fail(ErrorKind::kUsage,
+         "as raw data it has {} bytes, but its partner's {} {} takes {}{}; give "
+         "`ReadOptions::dtype`, "
+         "or `PairingOptions::from` for a padded layout",
+         size, dtype.name(), to_string(shape), array_bytes(dtype, shape),
+         is_other_width ? fmt::format(", so its elements may have {} bits", 8 * size / count) : "");
+  }
+}
+
+void read_in_layout(Tensor& actual, const Layout& layout, const Shape& shape) {
+  // An array that was given the logical shape still lies as the layout says.
+  const Shape stored = physical_shape(shape, layout);
+  const bool is_plain = actual.layout.is_row_major() || actual.layout_is_incidental;
+  if (is_plain && element_count(actual.shape) != element_count(stored))
+    return;  // it is of another shape
+  if (is_plain) actual = view(logical(actual), {}, stored);
+  actual = from_physical(actual, layout, shape);
+}
+
+}  // namespace
+
+void describe_dumps(std::vector<TensorPair>& pairs, const ModelSource& source,
+                    const PairingOptions& options) {
+  bool layout_fits = false;
+  for (TensorPair& pair : pairs) {
+    if (!pair.actual || !pair.expected) continue;
+    Tensor& actual = *pair.actual;
+    Tensor& expected = *pair.expected;
+    if (is_dump(expected) && (!is_dump(actual) || expected.origin().lacks_dtype))
+      with_error_context(expected,
+                         [&] { describe_dump(expected, actual, actual.shape, source.read); });
+    const Shape& shape = expected.shape;
+    const std::optional<Layout> layout =
+        options.from ? options.from->for_rank(shape.size()) : std::nullopt;
+    layout_fits = layout_fits || layout;
+    with_error_context(actual, [&] {
+      if (is_dump(actual))
+        describe_dump(actual, expected, layout ? physical_shape(shape, *layout) : shape,
+                      source.read);
+      if (layout) read_in_layout(actual, *layout, shape);
+    });
+    actual = with_values(actual, source.slice);
+    expected = with_values(expected, source.slice);
+  }
+  if (!options.from || layout_fits) return;
+  fail(ErrorKind::kUsage, "`PairingOptions::from={}` needs {}, which no expected tensor has",
+       options.from->text(), options.from->ranks());
+}
+
+}  // namespace tensorctl

@@ -1,0 +1,192 @@
+// Bringing a model up on a device: runtimes' files, dumps, explanations, and tables that fit.
+#include <sstream>
+
+#include "builders/edge.h"
+#include "support/sandbox.h"
+
+namespace tensorctl::test {
+namespace {
+
+struct OnDevice : Sandbox {
+  std::string values(const std::string& command) const {
+    return output("tensorctl " + command + " | tensorctl print --json | jq -c .values");
+  }
+
+  // The status must be 1.
+  std::string diff(const std::string& words, const std::string& filter) const {
+    const Result result = run("tensorctl diff --json " + words + " | jq -c '" + filter + "'");
+    INFO(words, ": ", result.err);
+    CHECK(result.status == 1);
+    return result.out;
+  }
+
+  std::string on_80_columns(const std::string& command) const {
+    std::string text = run_on_terminal("stty cols 80; NO_COLOR=1 tensorctl " + command).out;
+    std::erase(text, '\r');
+    std::istringstream lines(text);
+    for (std::string line; std::getline(lines, line);) {
+      INFO(line);
+      CHECK(display_width(line) <= 80);
+    }
+    return text;
+  }
+};
+
+TEST_CASE_FIXTURE(OnDevice, "a quantized model's input and output") {
+  write("m.tflite",
+        flat::tflite(
+            {flat::tflite_tensor("in", 9, {1, 3}, {{4, flat::quantization({1.0F / 255}, {-128})}})},
+            {}, {0}));
+  CHECK(
+      output("tensorctl inspect m.tflite --metadata --json | jq -c .metadata.inputs") ==
+      R"([{"name":"in","dtype":"int8","shape":[1,3],"scale":0.003921568859368563,"zero_point":-128}])"
+      "\n");
+  write("p.npy", npy_file("|u1", "(3,)", u8({0, 128, 255})));
+  CHECK(values("eval 'round(x / 255 / 0.003921568859368563) - 128' p.npy --dtype int8") ==
+        "[-128,0,127]\n");
+  write("out.raw", u8({0x80, 0, 0x7f}));
+  write("ref.npy", npy_file("<f4", "(3,)", f32({0, 0.5, 0.99609375})));
+  check_contains(diff("out.raw ref.npy --in-dtype i8 --explain", ".explanation"),
+                 {R"("cause":"affine")", "scale 0.00390625", "zero point -128", "offset of 0.5"});
+  refuses("tensorctl diff out.raw ref.npy",
+          {"out.raw", "3 bytes", "may have 8 bits", "--in-dtype"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "TFLite's constants: scales, names, sparse and damaged ones") {
+  write("m.bin",
+        flat::tflite(
+            {flat::tflite_tensor("w", 9, {2, 2}, {{4, flat::quantization({0.5, 2}, {1, -1}, 1)}}),
+             flat::tflite_tensor("", 2, {2}, {{4, flat::quantization({1, 3}, {0, 0}, 3)}}),
+             flat::tflite_tensor("w", 5, {1})},
+            {u8({1, 2, 3, 4}), u32({5, 6}), "text"}));
+  CHECK(values("convert m.bin --dequantize -t w -t subgraph0.tensor1") ==
+        "[[0,6],[1,10]]\n[5,18]\n");
+  notes("tensorctl convert m.bin -t w -o w.npy", {"scales stay behind", "--dequantize"});
+  refuses("tensorctl convert m.bin -o m.npz", {"'w.1'", "strings"});
+  write("s.tflite", flat::sparse_tflite());
+  CHECK(values("convert s.tflite") == "[[0,0,1,2],[3,4,0,0]]\n");
+  refuses("tensorctl convert s.tflite --format npy -f -o s.tflite", {"would lose the rest"});
+  write("bad.tflite", flat::sparse_tflite({2, 0}));
+  refuses("tensorctl inspect bad.tflite", {"'s'", "sparse indices"});
+  write("short.tflite", flat::tflite({flat::tflite_tensor("w", 0, {2})}, {"abcd"}));
+  refuses("tensorctl inspect short.tflite", {"'w'", "takes 8 bytes"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "a program's external tensors come from the .ptd beside it") {
+  output("mkdir d");
+  write("d/m.pte", flat::pte({2, 2}, u8({1, 0}), {}));
+  refuses("tensorctl print d/m.pte", {"'t'", ".ptd"});
+  write("d/m.ptd", flat::ptd({2, 2}, u8({1, 0}), f32({1, 2, 3, 4})));
+  for (const std::string path : {"d/m.pte", "d/m.ptd", "d"})
+    CHECK(values("convert " + path) == "[[1,3],[2,4]]\n");
+}
+
+TEST_CASE_FIXTURE(OnDevice,
+                  "a folder's pictures are taken only on request, or where there is nothing else") {
+  output("mkdir d; tensorctl eval 'uint8(ones(2, 2))' -o d/logo.png");
+  const std::string names = " --json | jq -r .name";
+  CHECK(output("tensorctl inspect d" + names) == "logo\n");
+  write("d/model.safetensors", safetensors_file({{"w", "U8", "[1]", "a"}}));
+  CHECK(output("tensorctl inspect d" + names) == "w\n");
+  CHECK(output("tensorctl inspect d --in-format png" + names) == "logo\n");
+  output("tensorctl convert d -o copy/; cmp d/logo.png copy/logo.png");
+  refuses("tensorctl eval 'uint8(ones(3, 9, 9))' -o c.png", {"[3,9,9]", "--to hwc"});
+  refuses("tensorctl eval 'ones(9, 9)' -o c.png", {"float32", "--dtype"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "dumps take their shapes from the reference") {
+  output(
+      "tensorctl eval 'reshape(arange(6.), 1, 2, 3)' -o a.npy; tensorctl eval 'int16(arange(4))' "
+      "-o b.npy;"
+      "tensorctl convert b.npy a.npy -o ref.npz; mkdir raw bin");
+  for (const std::string kind : {"raw", "bin"}) {
+    write(kind + "/a." + kind, f32({0, 1, 2, 3, 4, 5}));
+    write(kind + "/b." + kind, u16({0, 1, 2, 3}));
+    CHECK(output("tensorctl diff " + kind + " ref.npz") == "2 tensors: 2 equal\n");
+    output("tensorctl diff ref.npz " + kind + " --in-format raw --slice ...,1:");
+  }
+  write("moved.bin", f32({0, 3, 1, 4, 2, 5}));
+  check_contains(diff("moved.bin a.npy --explain", ".explanation"),
+                 {R"("cause":"layout")", "order 0,2,1", "--from acb"});
+  output("tensorctl diff - a.npy --from acb <moved.bin");
+  output(
+      "tensorctl repack a.npy --to NC4HW4 -o padded.raw; tensorctl diff padded.raw a.npy --from "
+      "NC4HW4");
+  write("big.raw", u16({0, 0x100, 0x200, 0x300}));
+  CHECK(diff("big.raw b.npy --explain", ".explanation.cause") == "\"byte_order\"\n");
+  output("tensorctl diff big.raw b.npy --in-endian big");
+  refuses("tensorctl diff big.raw raw/b.raw", {"neither side", "--in-dtype"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "SNR, relative gaps and units in the last place") {
+  write("e.safetensors", safetensors_file({{"z", "F32", "[2]", f32({6, 8})},
+                                           {"m", "F32", "[2]", f32({1, 0})},
+                                           {"a", "F32", "[2]", f32({1, 2})}}));
+  write("a.safetensors", safetensors_file({{"z", "F32", "[2]", f32({6, 9})},
+                                           {"m", "F16", "[2]", u16({0x3c03, 0x8002})},
+                                           {"a", "F32", "[2]", u32({0x3f800000, 0x7fc00000})}}));
+  const std::string pair = "a.safetensors e.safetensors ";
+  CHECK(diff(pair + "-t z", "[.snr_db, .max_rel, .max_ulp]") == "[20,0.125,1048576]\n");
+  CHECK(diff(pair + "-t m", "[.max_rel * 1024, .max_ulp]") == "[3,3]\n");
+  CHECK(diff(pair + "-t a --min-snr 0", "[.snr_db, .cosine, .status]") ==
+        "[null,null,\"differs\"]\n");
+  CHECK(diff(pair + "--min-snr 20.5", ".status") == "\"differs\"\n\"close\"\n\"differs\"\n");
+  output("tensorctl diff " + pair + "--exclude a --min-snr 20 --min-cosine 0.998");
+  CHECK(diff(pair + "--sort file", ".name") == "\"z\"\n\"m\"\n\"a\"\n");
+  CHECK(diff(pair + "--sort snr", ".name") == "\"a\"\n\"z\"\n\"m\"\n");
+  check_contains(run("tensorctl diff " + pair + "--sort file").out, {"first: z at [1]"});
+  refuses("tensorctl diff " + pair + "--min-snr 20 --atol 1", {"--atol"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "tables fold, sum and fit 80 columns") {
+  std::vector<Stored> tensors = {{"权重.weight", "U8", "[1]", "a"}};
+  for (int layer = 0; layer < 32; ++layer) {
+    const std::string stem = "language_model.layers." + std::to_string(layer);
+    tensors.push_back({stem + ".norm", "U8", layer % 2 == 0 ? "[1]" : "[1,1]", "a"});
+    for (const std::string expert : {"0", "1"})
+      tensors.push_back({stem + ".experts." + expert + ".w1", "U8", "[2]", "ab"});
+  }
+  write("m.safetensors", safetensors_file(tensors));
+  check_contains(on_80_columns("inspect m.safetensors"),
+                 {"layers.{0..31}.experts.{0..1}.w1", "layers.{0..30..2}.norm",
+                  "layers.{1..31..2}.norm", "97 tensors"});
+  check_contains(on_80_columns("inspect m.safetensors --no-fold"), {"layers.17.norm"});
+  check_contains(output("tensorctl inspect m.safetensors"), {"layers.17.norm"});
+  CHECK(output("tensorctl inspect m.safetensors -t '*.{0..30..2}.norm' --exclude '*.{2,4}.*' "
+               "--depth 2 --json") ==
+        R"({"prefix":"language_model.layers","count":14,"elements":14,"nbytes":14})"
+        "\n");
+  output(
+      "tensorctl eval 'randn(1, 3, 8, 8)' -o e.npy; tensorctl eval 'flip(x, axis=1)' e.npy -o "
+      "a.npy");
+  check_contains(on_80_columns("diff a.npy e.npy --explain"), {"RGB and BGR"});
+  for (const char* command :
+       {"formats", "dtypes", "layouts", "layouts --shape 1,3,224,224", "group m.safetensors"})
+    on_80_columns(command);
+}
+
+TEST_CASE_FIXTURE(OnDevice, "slips get the nearest word, and surprises a note") {
+  write("h.npy",
+        npy_file("<f2", "(4,)", u16({0x4100, 0x4133, 0x4580, 0x45e6})));  // 2.5 2.6 5.5 5.9
+  CHECK(notes("tensorctl convert h.npy --dtype i8 --format csv", {"fractions", "round(x)"}) ==
+        "2\n2\n5\n5\n");
+  CHECK(output("tensorctl eval 'round(x)' h.npy --dtype i8 --format csv 2>&1") == "2\n3\n6\n6\n");
+  refuses("tensorctl inpsect h.npy", {"did you mean inspect?"});
+  refuses("tensorctl convert h.npy --dytpe=f16", {"did you mean --dtype?"});
+  refuses("tensorctl convert h.npy -o model", {"-o model/"});
+  refuses("tensorctl convert h.npy -o pytorch_model.bin", {"--format torch"});
+  notes("tensorctl inspect h.npy --exclude bias", {"--exclude 'bias' matches no tensor"});
+  notes("tensorctl convert h.npy --slice 3:1", {"leaves nothing"});
+  CHECK(values("convert h.npy --in-format raw --in-dtype u8 --in-offset $(printf 0x%x $(($(stat -c "
+               "%s h.npy) - 1)))") == "[69]\n");
+  output(
+      "tensorctl convert h.npy --max-shard-size 0x100 -o m/; tensorctl convert h.npy -o "
+      "g-00002-of-00002.gguf");
+  notes("tensorctl inspect g-00002-of-00002.gguf", {"later part", "-00001"});
+  for (const std::string layout : {"chw4", "channels-last"})
+    notes("tensorctl eval 'ones(1, 8, 8, 3)' | tensorctl repack --to " + layout,
+          {"n=1 c=8 h=8 w=3"});
+}
+
+}  // namespace
+}  // namespace tensorctl::test
