@@ -6,6 +6,7 @@
 #include "core/checked.h"
 #include "pipeline/executor.h"
 #include "tensorctl/files.h"
+#include "tensorctl/remote.h"
 
 namespace tensorctl {
 namespace {
@@ -38,8 +39,11 @@ void open_inputs(std::span<const InputFile> files, const ReadOptions& options,
                  const std::function<void(size_t index, OpenedInput& opened)>& visit,
                  const Context& context) {
   const int64_t in_task = std::clamp<int64_t>(std::ssize(files) / 16, 1, kFilesInTask);
+  // A server is waited for, which takes no CPU.
+  Context waiting = context;
+  if (!files.empty() && is_remote(files[0].path)) waiting.threads = remote_connections();
   run_indexed(
-      context, ceil_div(std::ssize(files), in_task), [&](int64_t task, Workspace&) -> Commit {
+      waiting, ceil_div(std::ssize(files), in_task), [&](int64_t task, Workspace&) -> Commit {
         const auto first = static_cast<size_t>(task * in_task);
         auto opened = std::make_shared<std::vector<OpenedInput>>();
         // Notes wait for the commit, so that they come in the order of the inputs.

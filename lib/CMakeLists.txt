@@ -8,8 +8,9 @@ target_include_directories(tensorctl PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(tensorctl PRIVATE src)
+target_include_directories(tensorctl SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
 target_link_libraries(tensorctl PRIVATE
-  Threads::Threads fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG JPEG::JPEG
+  Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG JPEG::JPEG
   PkgConfig::tensorctl_deflate PkgConfig::tensorctl_text PkgConfig::tensorctl_zstd)
 target_link_libraries(tensorctl PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 tensorctl_compile(tensorctl)

@@ -19,7 +19,7 @@ class Room:
     outside: str  # patterns for the headers beyond the C++ standard library's that it may use
 
 
-SYSTEM = r"(sys/\w+|dirent|fcntl|poll|sched|unistd)\.h"
+SYSTEM = r"(sys/\w+|dirent|dlfcn|fcntl|poll|sched|unistd)\.h"
 BELOW_OPS = "public core pipeline kernels"
 OPS = f"{BELOW_OPS} gather values search measure names compute"
 READING = f"{BELOW_OPS} store gather values"
@@ -32,7 +32,8 @@ ROOMS = {
     "pipeline": Room(
         "lib/src/pipeline", "public core machine os", "fmt/.* zlib.h libdeflate.h sanitizer/.*"
     ),
-    "store": Room("lib/src/store", "public core os pipeline", "fmt/.*"),
+    "remote": Room("lib/src/store/remote", "public core os pipeline store", "fmt/.* curl/.* expat.h"),
+    "store": Room("lib/src/store", "public core os pipeline remote", "fmt/.*"),
     "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
     "gather": Room("lib/src/ops/gather", f"{BELOW_OPS} machine values", "fmt/.*"),
     "values": Room("lib/src/ops/values", f"{BELOW_OPS} gather", "fmt/.*"),

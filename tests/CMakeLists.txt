@@ -23,6 +23,7 @@ tensorctl_compile(test_support)
 
 add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/trials.cpp fuzz/seeds.cpp)
 target_link_libraries(fuzz_targets PUBLIC test_builders PRIVATE PkgConfig::tensorctl_zstd)
+target_include_directories(fuzz_targets PRIVATE ../lib/src)
 tensorctl_compile(fuzz_targets)
 
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/mutator.cpp)

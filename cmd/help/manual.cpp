@@ -101,6 +101,12 @@ Trouble, usage included.
 Where work that cannot stream is set aside; by default
 .IR /var/tmp .
 .TP
+.B TENSORCTL_TIMEOUT
+The seconds after which a silent server is tried again; by default 30.
+.TP
+.BR HF_TOKEN ", " HF_ENDPOINT ", " AWS_PROFILE ", " AWS_ENDPOINT_URL ", " SSL_CERT_FILE
+As for huggingface_hub, the AWS CLI and curl.
+.TP
 .B NO_COLOR
 Turns colour off.
 .SH EXAMPLES

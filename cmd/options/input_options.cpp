@@ -1,4 +1,5 @@
 #include "options/input_options.h"
+#include "tensorctl/remote.h"
 
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ void append_listed(const std::string& list, char separator, std::vector<std::str
                     "the list of files has NUL bytes; if they separate the names, pass -0", list);
       }
     }
-    if (!path.empty()) paths.push_back(path == "-" ? "./-" : std::move(path));
+    if (!path.empty()) paths.push_back(path == "-" ? "./-" : public_name(path));
   }
   if (!file.eof()) {
     throw Error(ErrorKind::kIo, "cannot read this list of files; check the path", list);
@@ -65,7 +66,12 @@ OptionGroup input_options(InputArgs& args, bool takes_lists) {
        integer_option("--in-offset", "BYTES", "Where the raw bytes start", read.offset, 0),
        choice_option<Endian>("--in-endian", "ORDER", "Their byte order: little (default) or big",
                              read.endian, {"little", "big"}),
-       flag("--expand", "Allow a view far larger than its storage", read.expand)});
+       flag("--expand", "Allow a view far larger than its storage", read.expand),
+       {"--connections", "N", "For a URL: how many at once (default: 8)",
+        [](const std::string& text) {
+          configure_remote({static_cast<int>(
+              std::min<std::int64_t>(integer_for("--connections", text, 1), 1000))});
+        }}});
   return {"Input", std::move(options)};
 }
 

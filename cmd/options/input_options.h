@@ -6,7 +6,7 @@
 
 namespace tensorctl::cmd {
 
-inline constexpr const char* kInputHelp = "Files, folders, shard indexes, or - (the default)";
+inline constexpr const char* kInputHelp = "Files, folders, indexes, URLs, or - (the default)";
 
 struct InputArgs {
   ModelSource source;  // as far as single options set it

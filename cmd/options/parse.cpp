@@ -9,6 +9,8 @@
 #include <set>
 
 #include "commands/registry.h"
+#include "tensorctl/model.h"
+#include "tensorctl/remote.h"
 #include "tensorctl/tensor.h"
 #include "tensorctl/text.h"
 
@@ -116,6 +118,14 @@ void suggest_for_slip(const CLI::App& app, const CLI::App* command) {
   }
 }
 
+// For URL, NAME=URL and URL::GLOB. No message can then show a signature or a password.
+std::string without_secrets(const std::string& word) {
+  const size_t start = is_remote(word) ? 0 : word.find('=') + 1;
+  if (!is_remote(word.substr(start))) return word;
+  const PathAndGlob named = split_path_and_glob(word.substr(start));
+  return word.substr(0, start) + public_name(named.path) + (named.glob ? "::" + *named.glob : "");
+}
+
 // Whether `word` starts with a minus, and is none of the command's options.
 bool only_looks_like_option(std::string_view word, const Command& command) {
   if (word.size() < 2 || word[0] != '-' || word[1] == '-') return false;
@@ -154,7 +164,15 @@ Invocation parse(int argc, const char* const* argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   if (argc > 2 && commands[0].starts_with_text && only_looks_like_option(words[1], commands[0]))
     words[1].insert(0, 1, kGuard);
+  std::string_view previous;
   for (std::string& word : words) {
+    // A URL that is to be stored or matched as text stays as it is.
+    const auto takes_text = [](std::string_view key) {
+      return key.substr(0, key.find('=')) == "--set-metadata" || key.starts_with("--rename");
+    };
+    if (!takes_text(word) && (!takes_text(previous) || previous.find('=') != previous.npos))
+      word = without_secrets(word);
+    previous = word;
     if (word.starts_with('[') && word.ends_with(']')) word += kGuard;
   }
   try {

@@ -55,6 +55,7 @@ constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_vi
     {"ReadOptions::format", "--in-format"},
     {"ReadOptions::offset", "--in-offset"},
     {"ReadOptions::shape", "--in-shape"},
+    {"RemoteOptions::connections", "--connections"},
     {"WriteOptions::compress", "-z"},
     {"WriteOptions::force", "-f"},
     {"WriteOptions::format", "--format"},

@@ -171,12 +171,21 @@ void Console::write_notes() {
 
 void Console::show_progress(std::int64_t done, std::int64_t total) {
   const std::lock_guard lock(mutex_);
+  if (done < pass_done_ || total != pass_total_) {
+    pass_start_ = Clock::now();
+    pass_first_ = done;
+  }
+  pass_done_ = done;
+  pass_total_ = total;
   if (total == 0 || Clock::now() < next_bar_) return;
   next_bar_ = Clock::now() + 100ms;
   const double share = static_cast<double>(done) / static_cast<double>(total);
-  const std::string figures = fmt::format(" {:3}%  {} of {}", static_cast<int>(share * 100),
-                                          human_bytes(done), human_bytes(total));
-  const int width = std::clamp(window_of(STDERR_FILENO).columns - 34, 0, 40);
+  std::string figures = fmt::format(" {:3}%  {} of {}", static_cast<int>(share * 100),
+                                    human_bytes(done), human_bytes(total));
+  if (const std::chrono::duration<double> taken = Clock::now() - pass_start_; taken > 300ms)
+    figures += fmt::format(", {}/s", human_bytes(static_cast<std::int64_t>(
+                                         static_cast<double>(done - pass_first_) / taken.count())));
+  const int width = std::clamp(window_of(STDERR_FILENO).columns - 48, 0, 40);
   std::string bar(static_cast<size_t>(share * width), '#');
   bar.resize(width, '-');
   write_all(STDERR_FILENO, "\r[" + bar + "]" + figures + "\x1b[K");

@@ -75,6 +75,11 @@ class Console {
   size_t notes_shown_ = 0;
   size_t notes_dropped_ = 0;
   Clock::time_point next_bar_;
+  // Of the current pass over the data, for its rate.
+  Clock::time_point pass_start_;
+  std::int64_t pass_first_ = 0;
+  std::int64_t pass_done_ = 0;
+  std::int64_t pass_total_ = 0;
   bool bar_visible_ = false;
 };
 

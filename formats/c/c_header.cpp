@@ -26,7 +26,7 @@ constexpr std::string_view kCPreamble = R"(/* Tensors, row-major, written by ten
 #ifndef {0}
 #define {0}
 
-#include <stdint.h>
+#include {1}
 
 #ifndef TENSORCTL_ALIGNED
 #if defined(__GNUC__)
@@ -158,7 +158,7 @@ void write_c_header(const Bundle& bundle, const Writing& writing) {
       fmt::format("{}_{:08X}", identifier_for("TENSORCTL", name_of(std::string(writing.path))),
                   crc_share(bytes_of(all), 0, std::ssize(all)));
   Sink& sink = writing.sink;
-  sink.write(fmt::format(kCPreamble, guard));
+  sink.write(fmt::format(kCPreamble, guard, "<stdint.h>"));
   scan(writing.context, bundle.tensors, [&](size_t i) {
     const Tensor& tensor = bundle.tensors[i];
     const CElement element(tensor.dtype);

@@ -33,7 +33,11 @@ std::string path_beside(const std::string& referrer, std::string_view relative) 
          quote(relative));
   }
   const std::string folder = folder_of(referrer);
-  return (folder.empty() && relative == "-" ? "./" : folder) + std::string(relative);
+  if (is_web(referrer)) return folder + percent_encoded(relative, true);
+  // What a local file names is local too, even if it is spelt as a URL.
+  const bool misleads = (folder.empty() && relative == "-") ||
+                        (!is_remote(folder) && is_remote(folder + std::string(relative)));
+  return (misleads ? "./" : "") + folder + std::string(relative);
 }
 
 void fail_files_joined() {

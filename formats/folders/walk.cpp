@@ -280,7 +280,9 @@ std::vector<InputFile> files_for(const std::string& path, const ReadOptions& opt
 
 std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& options,
                                    const Context& context) {
-  if (path == "-" || input_kind(path) != PathKind::kFolder) {
+  if (const std::string name = public_name(path); name != path)
+    return find_inputs(name, options, context);
+  if (path == "-" || is_web(path) || input_kind(path) != PathKind::kFolder) {
     std::vector<InputFile> files = files_for(path, options);
     for (InputFile& file : files) file.relative = file.path.substr(folder_of(path).size());
     return files;

@@ -142,7 +142,7 @@ class Collector {
 }  // namespace
 
 std::optional<std::string> source_folder(const std::string& input) {
-  if (input != "-" && input_kind(input) == PathKind::kFolder) {
+  if (input != "-" && !is_web(input) && input_kind(input) == PathKind::kFolder) {
     return input.ends_with('/') ? input : input + "/";
   }
   if (is_index_name(input)) return folder_of(input);

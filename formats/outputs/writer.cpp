@@ -60,6 +60,11 @@ class Writer::State {
  public:
   State(std::string path, WriteOptions options, Context context)
       : path_(std::move(path)), options_(std::move(options)), context_(std::move(context)) {
+    if (is_remote(path_)) {
+      throw Error(ErrorKind::kUsage,
+                  "a URL is only read; write a local file or a pipe, and upload that",
+                  public_name(path_));
+    }
     with_error_context(shown_path(), {}, [&] {
       if (options_.model_folder) {
         model_.emplace(path_, options_, context_);

@@ -11,6 +11,9 @@ namespace tensorctl {
 std::string sidecar_path(const std::string& path) { return path + ".json"; }
 
 bool has_sidecar(const std::string& path) {
+  // Asking a server takes time, and a file with a header of its own is taken at its word there.
+  const Format* named = is_remote(path) ? format_for_path(path) : nullptr;
+  if (named != nullptr && named != &kRawFormat) return false;
   if (path == "-" || input_kind(sidecar_path(path)) != PathKind::kFile) return false;
   if (format_for_path(path) == &kRawFormat) return true;
   try {

@@ -6,6 +6,7 @@
 #include "builders/edge.h"
 #include "fuzz/seeds.h"
 #include "fuzz/trials.h"
+#include "store/remote/protocols.h"
 
 #include <algorithm>
 #include <array>
@@ -309,6 +310,24 @@ bool run_quantized_file(const std::string& name, const std::string& input) {
   return try_content(name, input);
 }
 
+bool run_protocols(const std::string& input) {
+  const auto require_safe = [](const std::string& name) {
+    if (accepts([&] { check_remote_name(name); }))
+      require(!name.starts_with('/') && ("/" + name + "/").find("/../") == name.npos,
+              "a name stays in its folder");
+  };
+  require_safe(input);
+  const std::optional<ContentRange> range = parse_content_range(input);
+  require(!range || (range->first >= 0 && range->first <= range->total),
+          "a range lies in its file");
+  const bool is_hub_path = accepts([&] { require_safe(parse_hub_path("hf://" + input).path); });
+  const bool is_hub_listing = accepts([&] { parse_hub_listing(input); });
+  const bool is_s3_listing = accepts([&] { parse_s3_listing(input); });
+  const bool has_setting = !ini_value(input, "default", "region").empty();
+  return !next_page_in(input).empty() || range || is_hub_path || is_hub_listing || is_s3_listing ||
+         has_setting;
+}
+
 bool run_expression(const std::string& input) {
   static const std::map<std::string, Tensor> operands = {
       {"x", tensor_of("bfloat16", {2, 3, 4}, test::Random(3).bytes(48))},
@@ -398,6 +417,17 @@ const std::vector<Target>& all_targets() {
        [] {
          return Seeds{written({{tensor_of("u16", {1, 2, 2}, "abcdefgh")}}, "png"),
                       test::jpeg_file(false), test::jpeg_file(true)};
+       }},
+      {"protocols", run_protocols,
+       [] {
+         return Seeds{"datasets/o/n@refs/pr/1/a/b",
+                      "bytes 5-9/10",
+                      "[default]\r\nregion = x\n",
+                      R"(<u>; rel="next")",
+                      R"([{"type":"file","path":"a/b"}])",
+                      "<ListBucketResult><IsTruncated>true</IsTruncated><Contents><Key>a&amp;b</"
+                      "Key></Contents>"
+                      "<NextContinuationToken>t</NextContinuationToken></ListBucketResult>"};
        }},
       {"expression", run_expression,
        [] {

@@ -15,6 +15,7 @@
 #include "tensorctl/model_output.h"
 #include "tensorctl/pairing.h"
 #include "tensorctl/quantization.h"
+#include "tensorctl/remote.h"
 #include "tensorctl/search.h"
 #include "tensorctl/select.h"
 #include "tensorctl/show.h"

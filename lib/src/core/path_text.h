@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "tensorctl/remote.h"
+
 namespace tensorctl {
 
 enum class PathKind { kMissing, kFile, kFolder, kOther };
@@ -17,6 +19,12 @@ bool is_descriptor_path(const std::string& path);
 
 // Standard input and process substitutions, whose paths say nothing about what they hold.
 bool is_anonymous(const std::string& path);
+
+// An http:// or https:// URL. Unlike other remote paths, it is percent-encoded already.
+bool is_web(std::string_view path);
+
+// As S3's signatures need it: all but letters, digits and -._~ in upper-case hexadecimal.
+std::string percent_encoded(std::string_view text, bool keeps_slashes);
 
 // With the last slash; empty for a bare name.
 std::string folder_of(const std::string& path);

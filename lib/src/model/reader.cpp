@@ -78,6 +78,7 @@ ModelReader::State::State(ModelSource source, Policy policy, Context context)
       policy_(std::move(policy)),
       context_(std::move(context)),
       selection_(source_.include, source_.exclude) {
+  for (std::string& path : source_.paths) path = public_name(path);
   if (source_.dequantize) {
     dequantizer_.emplace(*source_.dequantize, context_);
     policy_.headers_only = false;

@@ -6,7 +6,10 @@
 namespace tensorctl {
 
 PathAndGlob split_path_and_glob(const std::string& text) {
-  const size_t mark = input_kind(text) != PathKind::kMissing ? text.npos : text.find("::");
+  // The host of a URL may have colons of its own.
+  const size_t mark = is_remote(text) ? text.find("::", text.find('/', text.find("://") + 3))
+                      : input_kind(text) != PathKind::kMissing ? text.npos
+                                                               : text.find("::");
   if (mark == text.npos) return {text};
   return {text.substr(0, mark), text.substr(mark + 2)};
 }

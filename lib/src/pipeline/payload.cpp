@@ -55,10 +55,19 @@ class MemoryPayload final : public Payload {
 class FilePayload final : public Payload {
  public:
   FilePayload(std::shared_ptr<const File> file, Range range)
-      : Payload(range.size), file_(std::move(file)), offset_(range.offset) {}
+      : Payload(range.size),
+        file_(std::move(file)),
+        offset_(range.offset),
+        held_(file_->hold_range(range)) {}
 
   // Reading into a reused buffer is as fast as mapping, and keeps the resident size small.
   std::unique_ptr<Reader> open(const Context&) const override {
+    if (File::Pass pass = file_->start_pass({offset_, size()})) {
+      return generating_reader(
+          [this, pass = std::move(pass)](int64_t offset, MutableBytes out, Workspace&) {
+            pass(offset_ + offset, out);
+          });
+    }
     return generating_reader([this](int64_t offset, MutableBytes out, Workspace& workspace) {
       workspace.hold(file_->read(offset_ + offset, out));
     });
@@ -81,6 +90,7 @@ class FilePayload final : public Payload {
  private:
   std::shared_ptr<const File> file_;
   int64_t offset_;
+  std::shared_ptr<const void> held_;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <map>
 #include <mutex>
 
+#include "store/remote/stores.h"
+
 namespace tensorctl {
 namespace {
 
@@ -19,6 +21,7 @@ Mounts& mounts() {
 }  // namespace
 
 std::shared_ptr<const Store> store_for(const std::string& path) {
+  if (is_remote(path)) return remote_store(path);
   const std::lock_guard lock(mounts().mutex);
   for (const auto& [prefix, store] : mounts().by_prefix) {
     if (path.starts_with(prefix)) return store;

@@ -24,7 +24,7 @@ class Store {
 // This machine's files and pipes, where "-" is standard input.
 std::shared_ptr<const Store> local_store();
 
-// The local store, unless another is mounted at the start of the path.
+// The local store, unless the path is a URL or another is mounted at its start.
 std::shared_ptr<const Store> store_for(const std::string& path);
 
 inline PathKind input_kind(const std::string& path) { return store_for(path)->kind_of(path); }
