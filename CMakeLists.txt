@@ -35,6 +35,9 @@ pkg_check_modules(tensorctl_zstd REQUIRED IMPORTED_TARGET libzstd)
 # These are loaded on first use, so only their headers are needed here.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_path(EXPAT_INCLUDE_DIR expat.h REQUIRED)
+find_path(OPENSSL_INCLUDE_DIR openssl/evp.h REQUIRED)
+# These are headers alone.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/version.hpp REQUIRED)
 
@@ -94,7 +97,7 @@ if(TENSORCTL_INSTALL AND PROJECT_IS_TOP_LEVEL)
 safetensors, PyTorch, NumPy, GGUF and ONNX files, in bounded memory.")
   # The program's libraries are read off the binary. Only users of the C++ library need the rest.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, libexpat1")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, libexpat1, libssl3")
   string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS libdeflate-dev libfmt-dev libhwy-dev libjpeg-dev libpcre2-dev
     libpng-dev libutf8proc-dev libzstd-dev pkg-config zlib1g-dev)
   include(CPack)

@@ -8,7 +8,8 @@ target_include_directories(tensorctl PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(tensorctl PRIVATE src)
-target_include_directories(tensorctl SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
+target_include_directories(tensorctl SYSTEM PRIVATE
+  ${CURL_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR} ${OPENSSL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(tensorctl PRIVATE
   Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt hwy::hwy ZLIB::ZLIB PNG::PNG JPEG::JPEG
   PkgConfig::tensorctl_deflate PkgConfig::tensorctl_text PkgConfig::tensorctl_zstd)
@@ -20,6 +21,10 @@ tensorctl_compile(tensorctl)
 target_compile_options(tensorctl PRIVATE -ffp-contract=off)
 set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;$<$<NOT:$<CONFIG:Debug>>:-O3>")
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set_property(SOURCE src/kernels/xxh3_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2)
+endif()
 
 # So that it can be linked into a shared library, such as a Python module, and be no slower for it.
 set_target_properties(tensorctl PROPERTIES POSITION_INDEPENDENT_CODE ON)

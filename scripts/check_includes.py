@@ -30,11 +30,15 @@ ROOMS = {
     "machine": Room("lib/src/os/machine.h", "", ""),
     "os": Room("lib/src/os", "public core machine", f"fmt/.* {SYSTEM}"),
     "pipeline": Room(
-        "lib/src/pipeline", "public core machine os", "fmt/.* zlib.h libdeflate.h sanitizer/.*"
+        "lib/src/pipeline",
+        "public core machine os kernels",
+        "fmt/.* zlib.h libdeflate.h openssl/.* sanitizer/.*",
     ),
-    "remote": Room("lib/src/store/remote", "public core os pipeline store", "fmt/.* curl/.* expat.h"),
+    "remote": Room(
+        "lib/src/store/remote", "public core os pipeline store", "fmt/.* curl/.* expat.h"
+    ),
     "store": Room("lib/src/store", "public core os pipeline remote", "fmt/.*"),
-    "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.*"),
+    "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.* xxhash.h"),
     "gather": Room("lib/src/ops/gather", f"{BELOW_OPS} machine values", "fmt/.*"),
     "values": Room("lib/src/ops/values", f"{BELOW_OPS} gather", "fmt/.*"),
     "search": Room("lib/src/ops/search", f"{BELOW_OPS} gather values", "fmt/.*"),

@@ -24,8 +24,6 @@ int run_concat(const ConcatArgs& args, const Operands& operands, Console& consol
 Command concat_command() {
   const auto args = std::make_shared<ConcatArgs>();
   ModelConcat& settings = args->settings;
-  OptionGroup output = output_options(args->output);
-  std::erase_if(output.options, [](const Option& option) { return option.key() == "--out-dir"; });
   return {
       "Join tensors along an axis, across files or in a model",
       kInputHelp,
@@ -33,7 +31,7 @@ Command concat_command() {
         {axis_option(settings.axes), flag("--stack", "Join along a new axis", settings.stack),
          pieces_option("--join", "Join within one model (repeatable)", settings.joins)}},
        cast_options(settings.cast),
-       output,
+       without(output_options(args->output), {"--out-dir"}),
        model_folder_options(args->output),
        input_options(args->input)},
       {"tensorctl concat x.npy x.npy -o batch.npy",

@@ -8,6 +8,7 @@
 #include "options/output_options.h"
 #include "report/report.h"
 #include "tensorctl/grouping.h"
+#include "tensorctl/identity.h"
 #include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
@@ -26,7 +27,9 @@ struct GroupArgs {
 };
 
 // In the order of GroupKey.
-std::vector<std::string> key_names() { return {"device", "dtype", "layout", "shape", "file"}; }
+std::vector<std::string> key_names() {
+  return {"device", "dtype", "layout", "shape", "file", "hash"};
+}
 
 std::string name_of(GroupKey key) { return key_names().at(static_cast<size_t>(key)); }
 
@@ -38,7 +41,7 @@ Option keys_option(std::vector<GroupKey>& keys) {
       if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
     }
   };
-  return {"--by", "KEYS", "Any of device,dtype,layout,shape,file", store, false, key_names()};
+  return {"--by", "KEYS", "Any of device,dtype,layout,shape,file,hash", store, false, key_names()};
 }
 
 std::int64_t bytes_in(const Grouping& grouping, const Members& members) {
@@ -73,6 +76,14 @@ void print_json(const Grouping& grouping, Console& console) {
   }
 }
 
+std::string names_of(const Grouping& grouping, const Members& members) {
+  constexpr size_t kMostNamed = 4;
+  std::string names;
+  for (const size_t i : std::span(members).first(std::min(members.size(), kMostNamed)))
+    names += (names.empty() ? "" : ", ") + grouping.tensors[i].name;
+  return members.size() > kMostNamed ? names + " ..." : names;
+}
+
 void print_groups(const Grouping& grouping, Console& console) {
   std::vector<std::string> titles;
   titles.reserve(grouping.keys.size());
@@ -81,6 +92,9 @@ void print_groups(const Grouping& grouping, Console& console) {
   for (size_t i = 0; i < grouping.companions.size(); ++i) {
     titles.push_back(fmt::format(">with {}", i + 1));
   }
+  // Duplicates are of use only by name.
+  const bool names_members = std::ranges::count(grouping.keys, GroupKey::kHash) > 0;
+  if (names_members) titles.emplace_back("names");
   Table table(titles);
   std::int64_t total = 0;
   std::int64_t count = 0;
@@ -102,6 +116,7 @@ void print_groups(const Grouping& grouping, Console& console) {
       const auto present = [&](size_t i) { return list[i].has_value(); };
       cells.push_back(std::to_string(std::count_if(members.begin(), members.end(), present)));
     }
+    if (names_members) cells.push_back(names_of(grouping, members));
     table.add(cells);
   }
   table.fit({});
@@ -131,12 +146,14 @@ int run_group(const GroupArgs& args, const Operands& operands, Console& console)
   if (!folder && args.output.wants_tensors()) {
     fail_usage("group writes tensors only with --out-dir; give that too");
   }
+  const bool hashes = std::ranges::count(args.keys, GroupKey::kHash) > 0;
   // Files that lacked an unreadable input's tensors would look whole.
   ModelReader inputs(
       source_of(args.input, operands),
-      {.on_error = folder ? nullptr : console.carrying_on(), .headers_only = !folder},
+      {.on_error = folder ? nullptr : console.carrying_on(), .headers_only = !folder && !hashes},
       console.context());
   ModelBatch parts = inputs.read_all();
+  if (hashes) record_digests(parts, console.context());
   if (parts.empty()) return kTrouble;
   Grouping grouping = group_model(std::move(parts), args.keys);
   const ReadOptions options{.expand = args.input.source.read.expand,

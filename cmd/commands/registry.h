@@ -8,7 +8,7 @@ namespace tensorctl::cmd {
 inline constexpr std::string_view kSummary =
     "Inspect, repack, convert, group and search tensor files";
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name, and patch beside delta.
 Command inspect_command();
 Command print_command();
 Command plot_command();
@@ -21,6 +21,9 @@ Command eval_command();
 Command concat_command();
 Command split_command();
 Command merge_command();
+Command hash_command();
+Command delta_command();
+Command patch_command();
 Command group_command();
 Command nonzero_command();
 Command unique_command();

@@ -88,6 +88,7 @@ Done.
 .B 1
 The answer is no:
 .BR diff ,
+.BR "hash \-\-check" ,
 .B check
 or
 .B group \-\-with

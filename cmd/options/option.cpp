@@ -60,6 +60,12 @@ std::int64_t integer_for(std::string_view key, std::string_view text, std::int64
   return *number;
 }
 
+OptionGroup without(OptionGroup group, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys)
+    std::erase_if(group.options, [&](const Option& option) { return option.key() == key; });
+  return group;
+}
+
 Option flag(std::string names, std::string help, bool& target) {
   return {std::move(names), "", std::move(help), [&target](const std::string&) { target = true; }};
 }

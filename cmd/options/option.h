@@ -32,6 +32,8 @@ struct OptionGroup {
   std::vector<Option> options;
 };
 
+OptionGroup without(OptionGroup group, std::initializer_list<std::string_view> keys);
+
 [[noreturn]] void fail_usage(const std::string& cause);
 [[noreturn]] void fail_together(std::string_view key, std::string_view other);
 

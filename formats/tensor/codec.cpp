@@ -13,7 +13,8 @@ int64_t Codec::chunk_size(int64_t index) const { return std::min(chunk, nbytes -
 
 Codec read_codec(Json entry, int64_t nbytes) {
   constexpr int64_t kLargestChunk = 16 << 20;
-  if (const std::string_view name = entry.get("codec").string("'codec'"); name != "zstd") {
+  if (const std::string_view name = entry.get("codec").string("'codec'");
+      name != "zstd" && name != kDeltaCodec) {
     fail(ErrorKind::kUnsupported, "the codec {} is unknown; a newer tensorctl may read it",
          quote(name));
   }
@@ -35,9 +36,13 @@ Codec read_codec(Json entry, int64_t nbytes) {
   return codec;
 }
 
-JsonObject codec_members(const Codec& codec) {
+void fail_damaged(const std::string& fault) {
+  fail(ErrorKind::kBadInput, "the compressed data is damaged: {}; copy or write it again", fault);
+}
+
+JsonObject codec_members(const Codec& codec, std::string_view name) {
   JsonObject members;
-  members.text("codec", "zstd")
+  members.text("codec", name)
       .number("chunk", codec.chunk)
       .number("planes", codec.planes)
       .number("rotate", codec.rotate);

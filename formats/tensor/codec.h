@@ -8,6 +8,8 @@
 
 namespace tensorctl {
 
+inline constexpr std::string_view kDeltaCodec = "delta";
+
 // Every payload, with its checksum, is padded to this.
 inline constexpr int64_t kAlignment = 64;
 constexpr int64_t padding_after(int64_t size) {
@@ -32,10 +34,15 @@ struct Codec {
 
 // In codec.cpp: the header's keys.
 Codec read_codec(Json entry, int64_t nbytes);
-JsonObject codec_members(const Codec& codec);
+JsonObject codec_members(const Codec& codec, std::string_view name = "zstd");
 
 // In decoder.cpp. Gives `tensor` its payload, and moves `source` past the padding.
 void take_compressed(Tensor& tensor, Codec codec, Source& source);
+
+// Decodes the chunk at the start of `bytes`, and removes it from them.
+void decode_next_chunk(const Codec& codec, Bytes& bytes, MutableBytes out, Workspace& workspace);
+
+[[noreturn]] void fail_damaged(const std::string& fault);
 
 // In encoder.cpp. Tries the start of each tensor both ways, where a pipe allows; that may replace
 // the first one's payload with an equal one.
@@ -43,6 +50,7 @@ std::vector<Codec> choose_codecs(std::vector<Tensor>& tensors, const Context& co
 // Each thread keeps zstd's tables, which grow with the level to about 35 MiB.
 constexpr int most_compressing_threads(int level) { return level <= 3 ? 32 : level <= 8 ? 10 : 4; }
 
+Bytes encode_chunk(const Codec& codec, int level, Bytes chunk, Workspace& workspace);
 Encoder chunk_encoder(const Codec& codec, int level);
 
 }  // namespace tensorctl

@@ -17,10 +17,6 @@ namespace {
 
 using Lengths = std::array<uint32_t, kMostPlanes>;
 
-[[noreturn]] void fail_damaged(const std::string& fault) {
-  fail(ErrorKind::kBadInput, "the compressed data is damaged: {}; copy or write it again", fault);
-}
-
 int64_t longest_plane(const Codec& codec, int64_t index) {
   return static_cast<int64_t>(ZSTD_compressBound(codec.chunk_size(index) / codec.planes));
 }
@@ -329,6 +325,16 @@ class DecodedPayload final : public Payload {
 };
 
 }  // namespace
+
+void decode_next_chunk(const Codec& codec, Bytes& bytes, MutableBytes out, Workspace& workspace) {
+  if (std::ssize(bytes) < codec.lengths_size()) fail_damaged("a chunk ends early");
+  Lengths lengths{};
+  std::memcpy(lengths.data(), bytes.data(), codec.lengths_size());
+  bytes = bytes.subspan(codec.lengths_size());
+  if (total_of(lengths) > std::ssize(bytes)) fail_damaged("a chunk ends early");
+  decode_chunk(codec, lengths, bytes, out, workspace);
+  bytes = bytes.subspan(total_of(lengths));
+}
 
 void take_compressed(Tensor& tensor, Codec codec, Source& source) {
   if (!codec.stored && source.size()) codec.stored = measure_chunks(codec, source);

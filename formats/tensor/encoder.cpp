@@ -17,28 +17,6 @@ constexpr int64_t kGlance = 32 << 10;
 // Matches cannot cross chunks, so those that rely on matches are longer.
 constexpr int64_t kLongChunk = 4 * kBlockBytes;
 
-Bytes encode_chunk(const Codec& codec, int level, Bytes chunk, Workspace& workspace) {
-  const int64_t size = std::ssize(chunk) / codec.planes;
-  std::array<uint8_t*, kMostPlanes> planes{};
-  const bool as_it_is = codec.planes == 1 && codec.rotate == 0;
-  if (!as_it_is) {
-    for (int k = 0; k < codec.planes; ++k) planes[k] = workspace.take(size).data();
-    split_planes(chunk.data(), size, codec.rotate, std::span(planes).first(codec.planes));
-  }
-  // The planes start on a cache line. On AMD's CPUs, memcpy is several times slower to a place that
-  // is a few bytes further into its page than the source.
-  const MutableBytes out =
-      workspace.take(kCacheLine + std::ssize(chunk)).subspan(kCacheLine - codec.lengths_size());
-  int64_t end = codec.lengths_size();
-  for (int k = 0; k < codec.planes; ++k) {
-    const int64_t length =
-        encode_plane(as_it_is ? chunk : Bytes(planes[k], size), level, &out[end], workspace);
-    store(&out[4 * k], static_cast<uint32_t>(length));
-    end += length;
-  }
-  return out.first(end);
-}
-
 Codec whole_bytes(const Tensor& tensor) { return {tensor.payload->size(), kLongChunk}; }
 
 // One bit of rotation puts a float's sign below its mantissa, and its exponent in the top byte.
@@ -114,6 +92,28 @@ std::vector<Codec> choose_codecs(std::vector<Tensor>& tensors, const Context& co
     return {};
   });
   return codecs;
+}
+
+Bytes encode_chunk(const Codec& codec, int level, Bytes chunk, Workspace& workspace) {
+  const int64_t size = std::ssize(chunk) / codec.planes;
+  std::array<uint8_t*, kMostPlanes> planes{};
+  const bool as_it_is = codec.planes == 1 && codec.rotate == 0;
+  if (!as_it_is) {
+    for (int k = 0; k < codec.planes; ++k) planes[k] = workspace.take(size).data();
+    split_planes(chunk.data(), size, codec.rotate, std::span(planes).first(codec.planes));
+  }
+  // The planes start on a cache line. On AMD's CPUs, memcpy is several times slower to a place that
+  // is a few bytes further into its page than the source.
+  const MutableBytes out =
+      workspace.take(kCacheLine + std::ssize(chunk)).subspan(kCacheLine - codec.lengths_size());
+  int64_t end = codec.lengths_size();
+  for (int k = 0; k < codec.planes; ++k) {
+    const int64_t length =
+        encode_plane(as_it_is ? chunk : Bytes(planes[k], size), level, &out[end], workspace);
+    store(&out[4 * k], static_cast<uint32_t>(length));
+    end += length;
+  }
+  return out.first(end);
 }
 
 Encoder chunk_encoder(const Codec& codec, int level) {

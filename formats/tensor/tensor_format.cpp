@@ -4,10 +4,12 @@
 #include "common/metadata.h"
 #include "core/checked.h"
 #include "core/strings.h"
+#include "delta/stored_delta.h"
 #include "pipeline/checksum.h"
 #include "pipeline/executor.h"
 #include "tensor/codec.h"
 #include "tensor/entry.h"
+#include "tensor/header_line.h"
 #include "tensorctl/metadata.h"
 
 namespace tensorctl {
@@ -60,6 +62,7 @@ Tensor read_stored_tensor(Json entry, Reading& reading) {
            "writer is wrong",
            claimed, tensor.dtype.name(), to_string(tensor.shape), tensor.layout.tag(), nbytes);
     }
+    if (entry.member_text("codec") == kDeltaCodec) return take_delta(tensor, entry, reading);
     if (entry.find("codec")) {
       return take_compressed(tensor, read_codec(entry, nbytes), reading.source);
     }
@@ -101,6 +104,7 @@ Bundle read_full_form(Json header, size_t line_bytes, Reading& reading) {
   entries.for_each_item("'tensors'", [&](Json entry) {
     bundle.tensors.push_back(read_stored_tensor(entry, reading));
   });
+  check_delta_header(header, bundle);
   reading.trailing = TrailingData::kMoreParts;
   return bundle;
 }
@@ -120,42 +124,6 @@ Bundle read(Reading& reading) {
   return {{std::move(tensor)}};
 }
 
-// `codecs` is empty, or has an entry for each tensor.
-std::string header_line(const Bundle& bundle, const std::vector<Codec>& codecs,
-                        size_t least_size = 0) {
-  JsonObject header;
-  header.text("format", "tensor")
-      .number("version", kVersion)
-      .json("metadata", metadata_json(bundle.metadata, false));
-  if (bundle.declares_empty_metadata && bundle.metadata.empty())
-    header.boolean(kEmptyMetadataKey, true);
-  JsonObject types;
-  for (const MetadataEntry& entry : bundle.metadata) {
-    const auto declared = bundle.metadata_types.find(entry.key);
-    if (entry.is_json && declared != bundle.metadata_types.end())
-      types.text(entry.key, to_string(declared->second));
-  }
-  if (types.str() != "{}") header.json("metadata_types", types.str());
-  const auto entry_json = [&](const Tensor& tensor) {
-    JsonObject entry = entry_members(tensor);
-    if (tensor.dtype.block() > 1) entry.number("block", tensor.dtype.block());
-    entry.number("nbytes", tensor.payload->size());
-    if (!codecs.empty()) entry.add(codec_members(codecs[&tensor - bundle.tensors.data()]));
-    return entry.str();
-  };
-  std::string line = header.json("tensors", json_list(bundle.tensors, entry_json)).str();
-  line.resize(std::max<size_t>(least_size, round_up(std::ssize(line) + 1, kAlignment)) - 1, ' ');
-  check_header_size(line.size() + 1);
-  return line + "\n";
-}
-
-void write_trailer(Sink& sink, uint32_t crc) {
-  std::string bytes;
-  append_number(bytes, crc);
-  bytes.append(padding_after(sink.position() + kCrcBytes), '\0');
-  sink.write(bytes);
-}
-
 // Where it can seek, it leaves room in the header for the largest sizes, and comes back to it.
 void write_compressed(Bundle bundle, const Writing& writing) {
   Sink& sink = writing.sink;
@@ -167,7 +135,8 @@ void write_compressed(Bundle bundle, const Writing& writing) {
     }
   }
   const int64_t header_offset = sink.position();
-  const std::string header = header_line(bundle, codecs);
+  const HeaderExtras extras{.of_entry = [&](size_t i) { return codec_members(codecs[i]); }};
+  const std::string header = header_line(bundle, extras);
   sink.write(header);
   int64_t start = 0;
   Framing framing{.wants_crc = true};
@@ -183,18 +152,53 @@ void write_compressed(Bundle bundle, const Writing& writing) {
   write_payloads(context, bundle.tensors, sink, framing);
   if (!sink.can_seek()) return;
   for (size_t i = 0; i < codecs.size(); ++i) codecs[i].stored = sizes[i];
-  sink.write_at(header_offset, bytes_of(header_line(bundle, codecs, header.size())));
+  sink.write_at(header_offset, bytes_of(header_line(bundle, extras, header.size())));
 }
 
 void write(const Bundle& bundle, const Writing& writing) {
   if (writing.options.compress) return write_compressed(bundle, writing);
-  writing.sink.write(header_line(bundle, {}));
+  writing.sink.write(header_line(bundle));
   const auto trailer = [&](size_t, uint32_t crc) { write_trailer(writing.sink, crc); };
   write_payloads(writing.context, bundle.tensors, writing.sink,
                  {.after = trailer, .wants_crc = true});
 }
 
 }  // namespace
+
+std::string header_line(const Bundle& bundle, const HeaderExtras& extras, size_t least_size) {
+  JsonObject header;
+  header.text("format", "tensor")
+      .number("version", kVersion)
+      .json("metadata", metadata_json(bundle.metadata, false));
+  if (bundle.declares_empty_metadata && bundle.metadata.empty())
+    header.boolean(kEmptyMetadataKey, true);
+  JsonObject types;
+  for (const MetadataEntry& entry : bundle.metadata) {
+    const auto declared = bundle.metadata_types.find(entry.key);
+    if (entry.is_json && declared != bundle.metadata_types.end())
+      types.text(entry.key, to_string(declared->second));
+  }
+  if (types.str() != "{}") header.json("metadata_types", types.str());
+  header.add(extras.of_header);
+  const auto entry_json = [&](const Tensor& tensor) {
+    JsonObject entry = entry_members(tensor);
+    if (tensor.dtype.block() > 1) entry.number("block", tensor.dtype.block());
+    entry.number("nbytes", tensor.nbytes());
+    if (extras.of_entry) entry.add(extras.of_entry(&tensor - bundle.tensors.data()));
+    return entry.str();
+  };
+  std::string line = header.json("tensors", json_list(bundle.tensors, entry_json)).str();
+  line.resize(std::max<size_t>(least_size, round_up(std::ssize(line) + 1, kAlignment)) - 1, ' ');
+  check_header_size(line.size() + 1);
+  return line + "\n";
+}
+
+void write_trailer(Sink& sink, uint32_t crc) {
+  std::string bytes;
+  append_number(bytes, crc);
+  bytes.append(padding_after(sink.position() + kCrcBytes), '\0');
+  sink.write(bytes);
+}
 
 bool starts_like_header(std::string_view head) {
   if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);

@@ -94,5 +94,27 @@ TEST_CASE_FIXTURE(Packed, "options that do not fit") {
   CHECK(output("tensorctl convert sized.tensor") == output("tensorctl convert m.safetensors"));
 }
 
+TEST_CASE_FIXTURE(
+    Sandbox,
+    "a slice of a large compressed tensor needs no temporary file, and its plan is what runs") {
+  output(
+      "head -c 40M /dev/zero | tensorctl convert --in-dtype f32 --in-shape 2560,4096 -z -o "
+      "z.tensor");
+  for (const auto& [slice, bytes] : {std::pair("2000:2010", 10 << 14),
+                                     {"100:", 2460 << 14},
+                                     {":,:10", 2560 * 40},
+                                     {"::500", 6 << 14}}) {
+    const std::string command =
+        std::string("tensorctl convert z.tensor --format raw --slice ") + slice;
+    CHECK(output("TMPDIR=/nowhere " + command + " | wc -c") == std::to_string(bytes) + "\n");
+    const std::string plan = output(command + " --dry-run");
+    CHECK(plan.find("checksum") == plan.npos);
+    CHECK(plan.find("temporary") == plan.npos);
+  }
+  refuses("TMPDIR=/nowhere tensorctl repack z.tensor --permute 1,0 -o t.npy", {"/nowhere"});
+  check_contains(output("tensorctl repack z.tensor --permute 1,0 -o t.npy --dry-run"),
+                 {"verify the checksum", "in a temporary file"});
+}
+
 }  // namespace
 }  // namespace tensorctl::test

@@ -12,6 +12,7 @@
 #include <array>
 #include <cctype>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 
 namespace tensorctl::fuzz {
@@ -361,12 +362,60 @@ bool run_pieces(const std::string& input) {
   return accepts([&] { split_model({{path}}, {.cuts = {rule}}, output); }) || joins;
 }
 
+std::string delta_base() {
+  static const std::string path = scratch_file(
+      "old.tensor", written({{tensor_of("bf16", {600}, test::Random(4).bytes(1200))}}, "tensor"));
+  return path;
+}
+
+// The decoder runs before any checksum is known, so wrong ones do not shield it.
+bool run_delta(const std::string& input) {
+  try_content("step.tensor", input);
+  return accepts([&] {
+    const std::string path = scratch_file("step.tensor", input);
+    if (std::ranges::any_of(load(path).tensors,
+                            [](const Tensor& t) { return t.nbytes() > 1 << 20; }))
+      return;
+    apply_deltas({{delta_base(), path}},
+                 {.path = scratch_path("new.tensor"), .write = {.force = true}}, {.threads = 1});
+  });
+}
+
+// One for each coding.
+Seeds delta_seeds() {
+  Seeds seeds;
+  for (const auto& [stride, bits] : {std::pair(2000, 0), {100, 1}, {2, 3}, {1, 3}, {0, 0}}) {
+    std::string data = stride > 0 ? test::Random(4).bytes(1200) : std::string(1200, 'x');
+    for (size_t i = 0; stride > 0 && i < data.size(); i += stride)
+      data[i] ^= static_cast<char>(bits);
+    const std::string next =
+        scratch_file("new.tensor", written({{tensor_of("bf16", {600}, data)}}, "tensor"));
+    write_delta({{delta_base(), next}},
+                {.path = scratch_path("step.tensor"), .write = {.force = true}});
+    std::ostringstream content;
+    content << std::ifstream(scratch_path("step.tensor")).rdbuf();
+    seeds.push_back(content.str());
+  }
+  return seeds;
+}
+
+bool run_manifest(const std::string& input) {
+  return accepts([&] { check_manifest({{delta_base()}}, parse_manifest(input), {.threads = 1}); });
+}
+
+Seeds manifest_seeds() {
+  const Manifest manifest = hash_model({{delta_base()}});
+  return {to_text(manifest, false), to_text(manifest, true)};
+}
+
 }  // namespace
 
 const std::vector<Target>& all_targets() {
   static const std::vector<Target> targets = {
       {"tensor", run_tensor, tensor_seeds},
       {"codec", run_codec, codec_seeds},
+      {"delta", run_delta, delta_seeds},
+      {"manifest", run_manifest, manifest_seeds},
       {"npy", run_npy, npy_seeds},
       {"safetensors", run_safetensors, safetensors_seeds},
       {"index", run_index, index_seeds},

@@ -163,7 +163,11 @@ def test_queries_stay_out_of_reports(sh, serve):
 
     url = f"{serve(npy_for).url}/x.npy?{SECRET}"
     Path("list").write_text(url + "\n")
-    for line in [f"inspect '{url}' --json", "inspect --files-from list --json", f"convert '{url}' --dry-run"]:
+    for line in [
+        f"inspect '{url}' --json",
+        "inspect --files-from list --json",
+        f"convert '{url}' --dry-run",
+    ]:
         assert b"x.npy" in (report := sh(f"tensorctl {line} 2>&1"))
         assert SECRET.encode() not in report
     assert sh(f"tensorctl eval 'b - a' 'a={url}' 'b={url}xyz' --format csv") == b"3\n"
@@ -179,11 +183,18 @@ def test_no_file_leads_to_another_place(sh, serve):
     Path("m.index.json").write_bytes(index_of({"w": f"{other.url}/m.safetensors"}))
     require_refusal(sh, "m.index.json", "missing")
     Path("local.safetensors").write_bytes(FILE)
-    for name in [f"{other.url}/m.safetensors", os.path.abspath("local.safetensors"), "../m.safetensors"]:
+    for name in [
+        f"{other.url}/m.safetensors",
+        os.path.abspath("local.safetensors"),
+        "../m.safetensors",
+    ]:
         server = serve(files({"/d/m.index.json": index_of({"w": name})}))
         require_refusal(sh, server.url + "/d/m.index.json", "", "out/")
     assert not other.requests
-    odd = {"/d/m.index.json": index_of({"w": "a?b #%41.safetensors"}), "/d/a?b #%41.safetensors": FILE}
+    odd = {
+        "/d/m.index.json": index_of({"w": "a?b #%41.safetensors"}),
+        "/d/a?b #%41.safetensors": FILE,
+    }
     require_copy(sh, serve(files(odd)).url + "/d/m.index.json")
 
 
@@ -246,7 +257,9 @@ def test_a_repository_is_a_folder(sh, serve, monkeypatch):
     assert json.loads(Path("out/config.json").read_text()) == {"dtype": "float16"}
     loaded = safetensors.numpy.load_file("out/model.safetensors")
     np.testing.assert_array_equal(loaded["w"], WEIGHTS["w"].astype(np.float16))
-    reads = [path for method, path, _ in hub.server.requests if method == "GET" and "resolve" in path]
+    reads = [
+        path for method, path, _ in hub.server.requests if method == "GET" and "resolve" in path
+    ]
     assert all(f"/resolve/{COMMIT}/" in path for path in reads)
     require_copy(sh, "hf://org/model@main/a.safetensors")
     assert SECRET not in str(hub.storage.requests)
@@ -295,7 +308,9 @@ def test_a_real_s3_server(sh, serve, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     rclone = Path(os.environ["TENSORCTL_CONDA_ENV"], "bin/rclone")
-    options = f"serve s3 root --addr 127.0.0.1:{port} --auth-key testkey,{SECRET} --config /dev/null"
+    options = (
+        f"serve s3 root --addr 127.0.0.1:{port} --auth-key testkey,{SECRET} --config /dev/null"
+    )
     with subprocess.Popen([rclone, *options.split()], stderr=subprocess.DEVNULL) as server:
         try:
             for _ in range(300):

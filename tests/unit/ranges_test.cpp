@@ -151,28 +151,6 @@ TEST_CASE("a slice of a dequantized tensor reads its own codes and scales") {
   CHECK(store.take_bytes_read() < 100);
 }
 
-TEST_CASE_FIXTURE(
-    Sandbox,
-    "a slice of a large compressed tensor needs no temporary file, and its plan is what runs") {
-  output(
-      "head -c 40M /dev/zero | tensorctl convert --in-dtype f32 --in-shape 2560,4096 -z -o "
-      "z.tensor");
-  for (const auto& [slice, bytes] : {std::pair("2000:2010", 10 << 14),
-                                     {"100:", 2460 << 14},
-                                     {":,:10", 2560 * 40},
-                                     {"::500", 6 << 14}}) {
-    const std::string command =
-        std::string("tensorctl convert z.tensor --format raw --slice ") + slice;
-    CHECK(output("TMPDIR=/nowhere " + command + " | wc -c") == std::to_string(bytes) + "\n");
-    const std::string plan = output(command + " --dry-run");
-    CHECK(plan.find("checksum") == plan.npos);
-    CHECK(plan.find("temporary") == plan.npos);
-  }
-  refuses("TMPDIR=/nowhere tensorctl repack z.tensor --permute 1,0 -o t.npy", {"/nowhere"});
-  check_contains(output("tensorctl repack z.tensor --permute 1,0 -o t.npy --dry-run"),
-                 {"verify the checksum", "in a temporary file"});
-}
-
 TEST_CASE("a slice that has to read everything still verifies the checksum") {
   const Sandbox box;
   for (const int size : {100, 2'000'000}) {

@@ -145,7 +145,8 @@ std::vector<FoldedName> fold_names(std::span<const std::string> names,
 // Its first `depth` parts, between dots and slashes.
 std::string_view name_prefix(std::string_view name, std::int64_t depth);
 
-enum class GroupKey { kDevice, kDType, kLayout, kShape, kFile };
+// kHash goes by Origin::digest.
+enum class GroupKey { kDevice, kDType, kLayout, kShape, kFile, kHash };
 
 // The positions of the tensors that agree in every key. Groups come in order of first appearance,
 // and members in input order.

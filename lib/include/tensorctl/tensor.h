@@ -209,6 +209,8 @@ struct DeclaredScaling {
   std::shared_ptr<const Tensor> own_zero_point;
 };
 
+struct StoredDelta;
+
 // What a reader knows about where a tensor came from.
 struct Origin {
   std::string file;
@@ -233,6 +235,8 @@ struct Origin {
   // Under ReadOptions::allows_dumps, nothing has said these of a headerless array.
   bool lacks_dtype = false;
   bool lacks_shape = false;
+  std::string digest;                        // empty until record_digests() sets it
+  std::shared_ptr<const StoredDelta> delta;  // for an entry of a delta; may be null
 };
 
 class Payload;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "tensorctl/convert.h"
+#include "tensorctl/delta.h"
 #include "tensorctl/error.h"
 #include "tensorctl/expression.h"
 #include "tensorctl/files.h"
 #include "tensorctl/grouping.h"
+#include "tensorctl/identity.h"
 #include "tensorctl/join.h"
 #include "tensorctl/json.h"
 #include "tensorctl/measure.h"

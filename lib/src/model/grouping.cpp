@@ -104,6 +104,8 @@ std::string group_value(const Tensor& tensor, GroupKey key) {
       return tensor.layout.tag();
     case GroupKey::kShape:
       return to_string(tensor.shape);
+    case GroupKey::kHash:
+      return tensor.origin().digest;
     case GroupKey::kFile:
       break;
   }

@@ -21,6 +21,8 @@ std::strong_ordering compare(const Tensor& a, const Tensor& b, GroupKey key) {
       return a.layout.tag() <=> b.layout.tag();
     case GroupKey::kShape:
       return a.shape <=> b.shape;
+    case GroupKey::kHash:
+      return a.origin().digest <=> b.origin().digest;
     case GroupKey::kFile:
       break;
   }
