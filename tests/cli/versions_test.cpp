@@ -42,7 +42,9 @@ TEST_CASE_FIXTURE(Versions, "a wrong base, a wrong order and a delta read as a m
   refuses("tensorctl patch 0.safetensors 1.safetensors -o o.tensor", {"no delta"});
   refuses("tensorctl delta 0.safetensors 1.safetensors -o d.safetensors", {".tensor"});
   for (const std::string command :
-       {"convert 1.tensor -o o.tensor", "hash 1.tensor", "patch 1.tensor 2.tensor -o o.tensor",
+       {"convert 1.tensor -o o.tensor", "hash 1.tensor", "check 1.tensor",
+        "inspect --stats 1.tensor", "diff 1.tensor 1.safetensors -t w", "print 1.tensor",
+        "nonzero 1.tensor", "patch 1.tensor 2.tensor -o o.tensor",
         "delta 1.tensor 2.safetensors -o o.tensor"})
     refuses("tensorctl " + command, {"1.tensor", "patch"});
   check_contains(output("tensorctl inspect 1.tensor --json"), {R"("codec":"delta")"});

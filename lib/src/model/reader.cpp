@@ -143,6 +143,14 @@ std::vector<std::string> ModelReader::State::take_out(Bundle& bundle) {
 }
 
 ModelPart ModelReader::State::select(const InputFile& file, std::string format, Bundle bundle) {
+  // A report that carries on would take each entry of a sound delta for a fault.
+  if (policy_.on_error && !policy_.headers_only && !bundle.tensors.empty() &&
+      bundle.tensors[0].origin().delta) {
+    throw Error(ErrorKind::kUsage,
+                "this is a delta, which has no values of its own; apply it to the old model with "
+                "the command patch",
+                file.path);
+  }
   if (policy_.finds_quantization || policy_.notes_codes) quantization_.collect(bundle.tensors);
   // A pipe's payload can be read once, and the caller may want it.
   if (policy_.surveys_quantization)
