@@ -94,10 +94,10 @@ bool asks_for_bytes(const Source& source, std::string_view head, const ReadOptio
          (!source.size() || source.size() == array_bytes(*options.dtype, *shape));
 }
 
-const Format& readable(const Format& format) {
-  if (format.read != nullptr) return format;
+const Format& readable(const Format* format) {
+  if (format->read != nullptr) return *format;
   fail(ErrorKind::kUnsupported,
-       "the format {} is only written; give the file that it was made from", format.name);
+       "the format {} is only written; give the file that it was made from", format->name);
 }
 
 }  // namespace
@@ -151,7 +151,7 @@ const Format& detect_format(Source& source, const ReadOptions& options, const Co
   if (head.empty() && !(described && source.name() != "-")) {
     fail(ErrorKind::kBadInput, "the input is empty; check the command or download that made it");
   }
-  if (asked != nullptr) return readable(*asked);
+  if (asked != nullptr) return readable(asked);
   for (const Format* format : all_formats()) {
     if (format->recognise != nullptr && format->recognise(head) &&
         !(format->is_by_request && is_bytes))
@@ -166,7 +166,7 @@ const Format& detect_format(Source& source, const ReadOptions& options, const Co
       !looks_like_text(head))
     return kRawFormat;
   refuse_impostor(head);
-  if (by_name != nullptr) return readable(*by_name);
+  if (by_name != nullptr) return readable(by_name);
   fail(ErrorKind::kBadInput,
        "the format is not recognised; name it with `ReadOptions::format`, or describe a headerless "
        "array with `ReadOptions::dtype` and `ReadOptions::shape`");

@@ -105,6 +105,8 @@ Bundle read(Reading& reading) {
   return bundle;
 }
 
+bool has_ggml_type(const DType& dtype) { return dtype.row().ggml_id >= 0; }
+
 }  // namespace
 
 const Format kGgufFormat = {
@@ -114,7 +116,7 @@ const Format kGgufFormat = {
     .recognise = recognise,
     .read = read,
     .write = gguf::write_file,
-    .holds = [](const DType& dtype) { return dtype.row().ggml_id >= 0; },
+    .holds = has_ggml_type,
     .check = gguf::check_entry,
     .many_tensors = true,
     .keeps_metadata = true,

@@ -67,7 +67,7 @@ class BaseFinder {
   const Tensor* lone_ = nullptr;
 };
 
-Bundle with_delta_applied(Bundle old, Bundle delta, const std::string& path) {
+Bundle with_delta_applied(const Bundle& old, Bundle delta, const std::string& path) {
   const BaseFinder finder(old, delta);
   std::unordered_set<std::string> used;
   for (Tensor& entry : delta.tensors) {

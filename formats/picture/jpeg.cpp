@@ -99,19 +99,21 @@ constexpr PictureCodec kJpegCodec = {
     [](Bytes file) { return JpegDecoder().start(file); },
     [](Bytes file, Sink& out) { JpegDecoder().decode(file, out); }};
 
+bool is_jpeg(std::string_view head) {
+  return head.size() > 3 && head.starts_with("\xff\xd8\xff") &&
+         (static_cast<uint8_t>(head[3]) >> 4 == 0xe || head[3] == '\xdb' || head[3] == '\xfe');
+}
+
+Bundle read_jpeg(Reading& reading) { return read_picture(reading, kJpegCodec); }
+
 }  // namespace
 
 const Format kJpegFormat = {
     .name = "jpeg",
     .extensions = ".jpg .jpeg",
     .summary = "one picture, as [height, width, channels]",
-    .recognise =
-        [](std::string_view head) {
-          return head.size() > 3 && head.starts_with("\xff\xd8\xff") &&
-                 (static_cast<uint8_t>(head[3]) >> 4 == 0xe || head[3] == '\xdb' ||
-                  head[3] == '\xfe');
-        },
-    .read = [](Reading& reading) { return read_picture(reading, kJpegCodec); },
+    .recognise = is_jpeg,
+    .read = read_jpeg,
     .is_by_request = true,
 };
 

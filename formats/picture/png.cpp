@@ -168,23 +168,27 @@ void write_png(const Bundle& bundle, const Writing& writing) {
   png_write_end(encoder.png, nullptr);
 }
 
+bool is_png(std::string_view head) { return head.starts_with("\x89PNG\r\n\x1a\n"); }
+
+Bundle read_png(Reading& reading) {
+  return read_picture(reading,
+                      {png_header, [](Bytes file, Sink& out) { PngDecoder(file).decode(out); }});
+}
+
+bool png_holds(const DType& dtype) {
+  return dtype.name() == "uint8" || dtype.name() == "uint16" || dtype.name() == "bool";
+}
+
 }  // namespace
 
 const Format kPngFormat = {
     .name = "png",
     .extensions = ".png",
     .summary = "one picture, as [height, width, channels]",
-    .recognise = [](std::string_view head) { return head.starts_with("\x89PNG\r\n\x1a\n"); },
-    .read =
-        [](Reading& reading) {
-          return read_picture(
-              reading, {png_header, [](Bytes file, Sink& out) { PngDecoder(file).decode(out); }});
-        },
+    .recognise = is_png,
+    .read = read_png,
     .write = write_png,
-    .holds =
-        [](const DType& dtype) {
-          return dtype.name() == "uint8" || dtype.name() == "uint16" || dtype.name() == "bool";
-        },
+    .holds = png_holds,
     .check = check_png,
     .is_by_request = true,
 };

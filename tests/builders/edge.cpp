@@ -22,6 +22,7 @@ Offset build(flatbuffers::FlatBufferBuilder& builder, const Table& table) {
       std::ranges::copy(vector->bytes, room);
     } else if (const auto* tables = std::get_if<Tables>(&field)) {
       std::vector<Offset> items;
+      items.reserve(tables->items.size());
       for (const Table& item : tables->items) items.push_back(build(builder, item));
       offsets[number] = tables->is_list ? builder.CreateVector(items).Union() : items[0];
     }

@@ -1,4 +1,6 @@
 // Bringing a model up on a device: runtimes' files, dumps, explanations, and tables that fit.
+#include <fmt/core.h>
+
 #include <sstream>
 
 #include "builders/edge.h"
@@ -100,8 +102,8 @@ TEST_CASE_FIXTURE(OnDevice, "dumps take their shapes from the reference") {
       "-o b.npy;"
       "tensorctl convert b.npy a.npy -o ref.npz; mkdir raw bin");
   for (const std::string kind : {"raw", "bin"}) {
-    write(kind + "/a." + kind, f32({0, 1, 2, 3, 4, 5}));
-    write(kind + "/b." + kind, u16({0, 1, 2, 3}));
+    write(fmt::format("{0}/a.{0}", kind), f32({0, 1, 2, 3, 4, 5}));
+    write(fmt::format("{0}/b.{0}", kind), u16({0, 1, 2, 3}));
     CHECK(output("tensorctl diff " + kind + " ref.npz") == "2 tensors: 2 equal\n");
     output("tensorctl diff ref.npz " + kind + " --in-format raw --slice ...,1:");
   }
@@ -144,7 +146,7 @@ TEST_CASE_FIXTURE(OnDevice, "tables fold, sum and fit 80 columns") {
     const std::string stem = "language_model.layers." + std::to_string(layer);
     tensors.push_back({stem + ".norm", "U8", layer % 2 == 0 ? "[1]" : "[1,1]", "a"});
     for (const std::string expert : {"0", "1"})
-      tensors.push_back({stem + ".experts." + expert + ".w1", "U8", "[2]", "ab"});
+      tensors.push_back({fmt::format("{}.experts.{}.w1", stem, expert), "U8", "[2]", "ab"});
   }
   write("m.safetensors", safetensors_file(tensors));
   check_contains(on_80_columns("inspect m.safetensors"),

@@ -121,22 +121,23 @@ bool run_layers(const std::string& input) {
 }
 
 Seeds layers_seeds() {
-  return {
-      "qweight i32 3,32\nqzeros i32 2,3\nscales f16 2,32\ng_idx i32 32 \1\n"
-      R"({"quantization_config":{"quant_method":"gptq","bits":3,"group_size":16}})",
-      "qweight i32 4,1\nqzeros i32 2,1\nscales f16 2,8\n{}",
-      "weight_packed i32 2,2\nweight_scale f16 2,1\nweight_shape u8 2 \2\17\nweight_zero_point i32 "
-      "1,1\n"
-      R"({"quantization_config":{"config_groups":{"g":{"weights":{"num_bits":4}}}}})",
-      "weight u32 2,3\nscales f16 2,2\nbiases f16 2,2\n"
-      R"({"quantization":{"bits":3,"group_size":16}})",
-      "w u8 8,1\nw.absmax u8 2\nw.quant_map f32 16\nw.nested_absmax f32 1\nw.nested_quant_map f32 "
-      "256\n"
-      R"(w.quant_state.bitsandbytes__nf4 u8 99 {"shape":[3,5],"blocksize":8,"nested_blocksize":4,"nested_offset":1})"
-      "\n{}",
-      "weight i8 2,3\nSCB f32 2\n{}",
-      "weight u8 2,8\nweight_scale e4m3fn 2,1\nweight_scale_2 f32 1\n{}",
-      "w_blocks u8 2,3,1,16\nw_scales u8 2,3,1\n{}"};
+  const auto seed = [](const std::string& tensors, const char* config = "{}") {
+    return tensors + "\n" + config;
+  };
+  return {seed("qweight i32 3,32\nqzeros i32 2,3\nscales f16 2,32\ng_idx i32 32 \1",
+               R"({"quantization_config":{"quant_method":"gptq","bits":3,"group_size":16}})"),
+          seed("qweight i32 4,1\nqzeros i32 2,1\nscales f16 2,8"),
+          seed("weight_packed i32 2,2\nweight_scale f16 2,1\nweight_shape u8 2 \2\17\n"
+               "weight_zero_point i32 1,1",
+               R"({"quantization_config":{"config_groups":{"g":{"weights":{"num_bits":4}}}}})"),
+          seed("weight u32 2,3\nscales f16 2,2\nbiases f16 2,2",
+               R"({"quantization":{"bits":3,"group_size":16}})"),
+          seed("w u8 8,1\nw.absmax u8 2\nw.quant_map f32 16\nw.nested_absmax f32 1\n"
+               "w.nested_quant_map f32 256\nw.quant_state.bitsandbytes__nf4 u8 99 "
+               R"({"shape":[3,5],"blocksize":8,"nested_blocksize":4,"nested_offset":1})"),
+          seed("weight i8 2,3\nSCB f32 2"),
+          seed("weight u8 2,8\nweight_scale e4m3fn 2,1\nweight_scale_2 f32 1"),
+          seed("w_blocks u8 2,3,1,16\nw_scales u8 2,3,1")};
 }
 
 bool run_zip(const std::string& input) {
@@ -311,6 +312,10 @@ bool run_quantized_file(const std::string& name, const std::string& input) {
   return try_content(name, input);
 }
 
+constexpr const char* kS3Listing =
+    "<ListBucketResult><IsTruncated>true</IsTruncated><Contents><Key>a&amp;b</Key></Contents>"
+    "<NextContinuationToken>t</NextContinuationToken></ListBucketResult>";
+
 bool run_protocols(const std::string& input) {
   const auto require_safe = [](const std::string& name) {
     if (accepts([&] { check_remote_name(name); }))
@@ -469,14 +474,9 @@ const std::vector<Target>& all_targets() {
        }},
       {"protocols", run_protocols,
        [] {
-         return Seeds{"datasets/o/n@refs/pr/1/a/b",
-                      "bytes 5-9/10",
-                      "[default]\r\nregion = x\n",
-                      R"(<u>; rel="next")",
-                      R"([{"type":"file","path":"a/b"}])",
-                      "<ListBucketResult><IsTruncated>true</IsTruncated><Contents><Key>a&amp;b</"
-                      "Key></Contents>"
-                      "<NextContinuationToken>t</NextContinuationToken></ListBucketResult>"};
+         return Seeds{"datasets/o/n@refs/pr/1/a/b",        "bytes 5-9/10",
+                      "[default]\r\nregion = x\n",         R"(<u>; rel="next")",
+                      R"([{"type":"file","path":"a/b"}])", kS3Listing};
        }},
       {"expression", run_expression,
        [] {

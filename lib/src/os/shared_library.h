@@ -20,7 +20,8 @@ class SharedLibrary {
 }  // namespace tensorctl
 
 // A member that points to the function of that name, of the type that its header declares.
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TENSORCTL_IMPORT(library, function) \
   decltype(&::function) function =          \
       reinterpret_cast<decltype(&::function)>((library).symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,4 +1,6 @@
 // Schemes whose codes are float4 or index a table, and bitsandbytes' int8.
+#include <algorithm>
+
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/strings.h"
@@ -122,7 +124,7 @@ Tensor decode_mxfp4(const StoredLayer& stored, bool swaps_axes) {
     shape.back() *= kGroup / 2;
     codes = view(logical(codes), {}, shape);
   }
-  const Tensor values = float4_rows(stored, codes, scales, kGroup);
+  Tensor values = float4_rows(stored, codes, scales, kGroup);
   if (!swaps_axes) return values;
   // The bytes are turned and not the values, which are eight times as large.
   const Shape shape = swapped(values).shape;

@@ -239,7 +239,7 @@ Tensor broadcast_to(const Tensor& tensor, const Shape& shape) {
 Term with_rereading(const Term& argument, std::string description,
                     const std::function<Term(const Term&)>& use) {
   const Term leaf = term_like(argument, tensor_of(argument));
-  const Term direct = use(leaf);
+  Term direct = use(leaf);
   const PayloadPtr& source = leaf->stored.value().payload;
   if (source->can_map()) return direct;
   Tensor result = tensor_of(direct);

@@ -217,7 +217,7 @@ Term reduced(Fold fold, const Term& term, const std::optional<Shape>& given, boo
 
 Term softmax(const Term& term, int64_t axis) {
   axis_of(term->shape, axis);
-  const Term floats = is_float(term->lane) ? term : in_lane(term, Lane::kFloat32);
+  Term floats = is_float(term->lane) ? term : in_lane(term, Lane::kFloat32);
   if (element_count(term->shape) == 0) return floats;
   return with_rereading(floats, "take their softmax", [axis](const Term& x) {
     const Term powers = elementwise(Op::kExp, {x - reduced(Fold::kMax, x, Shape{axis}, true)});

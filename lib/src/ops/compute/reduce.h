@@ -7,8 +7,8 @@ namespace tensorctl {
 
 enum class Fold { kSum, kMean, kStd, kNorm, kMin, kMax, kArgMin, kArgMax, kAny, kAll };
 
-// Without `axes`, over all. They may be negative.
-Term reduced(Fold fold, const Term& term, const std::optional<Shape>& axes = {},
+// Over the `given` axes, which may be negative, or else over all.
+Term reduced(Fold fold, const Term& term, const std::optional<Shape>& given = {},
              bool keep_axes = false);
 
 Term softmax(const Term& term, int64_t axis);

@@ -37,7 +37,7 @@ std::optional<Shape> axes_of(const Term& term) {
 
 int64_t last_axis_or(const Term& term) { return term ? integer_of(term, "the axis") : -1; }
 
-const Term& constant(const Term& term, std::string_view what) {
+Term constant(const Term& term, std::string_view what) {
   if (!term->constant) fail(ErrorKind::kUsage, "{} must be typed as a number", what);
   return term;
 }

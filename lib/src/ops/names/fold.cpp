@@ -58,6 +58,7 @@ void fold_runs(NumberedNames& set, std::vector<FoldedName>& folded) {
 std::vector<FoldedName> fold_names(std::span<const std::string> names,
                                    std::span<const std::string> keys) {
   std::vector<FoldedName> folded;
+  folded.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) folded.push_back({names[i], {i}});
   for (size_t ordinal = kMostFoldedNumbers; ordinal-- > 0;) {
     std::map<std::tuple<std::string, std::string, std::string_view>, NumberedNames> sets;

@@ -116,15 +116,15 @@ ScaledCodes encode_scaled(const Tensor& matrix, const DType& type, int64_t rows,
         "its rows are past the limit of {} values for this scheme; leave it with `CastRules::keep`",
         kLongestBand / 4 / rows);
   }
-  const auto by_bands = [&](Tensor& made, std::string description, int64_t out_unit, auto write) {
+  const auto by_bands = [&](Tensor& made, const std::string& description, int64_t out_unit,
+                            auto write) {
     const auto apply = [blocking, write](std::span<const Bytes> in, MutableBytes out, int64_t) {
       (blocking.*write)(in[0], out.data());
     };
-    made.payload =
-        staged({{source.payload, blocking.band_bytes()}}, {.description = std::move(description),
-                                                           .size = made.nbytes(),
-                                                           .out_unit = out_unit,
-                                                           .start = stateless(apply)});
+    made.payload = staged({{source.payload, blocking.band_bytes()}}, {.description = description,
+                                                                      .size = made.nbytes(),
+                                                                      .out_unit = out_unit,
+                                                                      .start = stateless(apply)});
   };
   ScaledCodes result{source, source};
   result.codes.dtype = type;

@@ -141,7 +141,7 @@ Tensor grouped_values(const GroupedCodes& layer) {
                       (rest > 0 ? ceil_div(rest, layer.group) : 0),
                   layer.shape);
     inputs.push_back({payload_of(as_float32(*factors)),
-                      unit_rows / layer.rows_per_scale * layer.groups * 4, *factors, true});
+                      unit_rows / layer.rows_per_scale * layer.groups * 4, factors, true});
     return inputs.size() - 1;
   };
   const std::array places = {add(layer.scales), add(layer.zeros), add(layer.biases)};

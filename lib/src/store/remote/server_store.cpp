@@ -61,7 +61,8 @@ ServerStore::Probe ServerStore::probe(const std::string& path) const {
     found.size = download.size_of_file().value();
   }
   const std::lock_guard lock(mutex_);
-  if ((head_bytes_ += std::ssize(head)) > kMostHeadBytes) head = std::string();
+  head_bytes_ += std::ssize(head);
+  if (head_bytes_ > kMostHeadBytes) head = std::string();
   if (has_ranges) found.file = remote_file(resource, found.size, std::move(head));
   if (!has_ranges && !found.refusal) begun_ = {{path, download}};
   return probes_.try_emplace(path, std::move(found)).first->second;

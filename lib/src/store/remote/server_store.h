@@ -26,6 +26,11 @@ class ServerStore : public Store {
     void add(std::string_view name);
   };
 
+  // A first request, which is made again if there is something to learn from its refusal.
+  Download first_request(const std::string& path, const Request& request,
+                         const std::function<std::shared_ptr<Resource>()>& make) const;
+
+ private:
   // Nothing if the server has no folders. The listing may be of a folder above this one.
   virtual std::optional<Listing> fetch_listing(const std::string& folder) const = 0;
   // Null for a path that can only be a folder.
@@ -35,11 +40,6 @@ class ServerStore : public Store {
     return false;
   }
 
-  // A first request, which is made again if there is something to learn from its refusal.
-  Download first_request(const std::string& path, const Request& request,
-                         const std::function<std::shared_ptr<Resource>()>& make) const;
-
- private:
   struct Probe {
     std::shared_ptr<const File> file;  // null if it is refused, or the server gives no ranges
     int64_t size = 0;

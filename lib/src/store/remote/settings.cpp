@@ -22,8 +22,8 @@ std::string setting_file(const std::string& path) {
   return std::string(text);
 }
 
-std::string or_else(std::string text, const std::string& otherwise) {
-  return text.empty() ? otherwise : std::move(text);
+std::string or_else(const std::string& text, const std::string& otherwise) {
+  return text.empty() ? otherwise : text;
 }
 
 // It goes into a header, which a line break would end.
