@@ -164,15 +164,13 @@ Invocation parse(int argc, const char* const* argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   if (argc > 2 && commands[0].starts_with_text && only_looks_like_option(words[1], commands[0]))
     words[1].insert(0, 1, kGuard);
-  std::string_view previous;
+  bool is_text_value = false;
   for (std::string& word : words) {
     // A URL that is to be stored or matched as text stays as it is.
-    const auto takes_text = [](std::string_view key) {
-      return key.substr(0, key.find('=')) == "--set-metadata" || key.starts_with("--rename");
-    };
-    if (!takes_text(word) && (!takes_text(previous) || previous.find('=') != previous.npos))
-      word = without_secrets(word);
-    previous = word;
+    const bool takes_text =
+        word.substr(0, word.find('=')) == "--set-metadata" || word.starts_with("--rename");
+    if (!takes_text && !is_text_value) word = without_secrets(word);
+    is_text_value = takes_text && word.find('=') == word.npos;
     if (word.starts_with('[') && word.ends_with(']')) word += kGuard;
   }
   try {
