@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <new>
 
 #include "core/checked.h"
 #include "core/strings.h"
@@ -73,8 +75,17 @@ int64_t physical_memory() {
   return bytes;
 }
 
+int process_id() { return getpid(); }
+
+std::shared_ptr<uint8_t> new_memory(size_t size) {
+  void* start = nullptr;
+  if (posix_memalign(&start, size >= kHugePage ? kHugePage : kCacheLine, size + 1) != 0)
+    throw std::bad_alloc();
+  ask_for_huge_pages(static_cast<uint8_t*>(start), size);
+  return {static_cast<uint8_t*>(start), std::free};
+}
+
 void ask_for_huge_pages(uint8_t* start, size_t size) {
-  constexpr size_t kHugePage = 2 << 20;
   const size_t lead = (0 - reinterpret_cast<uintptr_t>(start)) % sysconf(_SC_PAGESIZE);
   if (size >= kHugePage) madvise(start + lead, size - lead, MADV_HUGEPAGE);
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/limits.h"
+#include "os/machine.h"
 #include "store/remote/settings.h"
 #include "tensorctl/remote.h"
 
@@ -18,12 +19,11 @@ using TransferPtr = std::shared_ptr<Transfer>;
 // One thread at a time drives libcurl. It holds the lock except while it waits for the network.
 class Engine {
  public:
-  Engine() {
-    if (multi_ == nullptr) throw std::bad_alloc();
-    curl().curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
+  Lock lock() {
+    Lock held(mutex_);
+    if (process_ != process_id()) start_in_this_process();
+    return held;
   }
-
-  Lock lock() { return Lock(mutex_); }
 
   void add(TransferPtr transfer) {
     const Lock held = lock();
@@ -54,6 +54,17 @@ class Engine {
 
  private:
   static bool is_abandoned(const TransferPtr& transfer) { return transfer.use_count() == 1; }
+
+  // After a fork, the connections are the parent's. Even closing one would speak on it.
+  void start_in_this_process() {
+    multi_ = curl().curl_multi_init();
+    if (multi_ == nullptr) throw std::bad_alloc();
+    curl().curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
+    for (const TransferPtr& transfer : running_) transfer->forget_attempt();
+    queue_.splice(queue_.begin(), running_);
+    is_driven_ = false;
+    process_ = process_id();
+  }
 
   void stop(const TransferPtr& transfer, CURLcode code) {
     curl().curl_multi_remove_handle(multi_, transfer->handle());
@@ -123,7 +134,8 @@ class Engine {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  CURLM* multi_ = curl().curl_multi_init();
+  int process_ = 0;
+  CURLM* multi_ = nullptr;
   std::list<TransferPtr> queue_;
   std::list<TransferPtr> running_;
   bool is_driven_ = false;

@@ -65,6 +65,11 @@ class Transfer {
   CURL* handle() const { return handle_; }
   // Sets `is_done`, or else `not_before` for another attempt.
   void end(CURLcode code);
+  // Leaves the handle untouched and never frees it. The next attempt resumes.
+  void forget_attempt() {
+    handle_ = nullptr;
+    headers_ = nullptr;
+  }
   // Counts time in which the transfer was served. Returns whether it has now stalled.
   bool stalls_after(double seconds);
 
