@@ -189,6 +189,18 @@ class Run {
   bool closed_ = false;
 };
 
+// Linux often queues a new thread behind its maker though another CPU is idle, and a run of a few
+// milliseconds ends before that is put right. Afterwards the thread may again run anywhere.
+void move_off_this_cpu(pthread_t thread) {
+  cpu_set_t allowed;
+  const int here = sched_getcpu();
+  if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(here, &others);
+  if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 // Threads that serve a run until it ends. std::thread cannot choose the size of a stack.
 class Helpers {
  public:
@@ -205,6 +217,7 @@ class Helpers {
     for (pthread_t thread{};
          threads_.size() < count && pthread_create(&thread, &attributes, serve, &run) == 0;) {
       threads_.push_back(thread);
+      move_off_this_cpu(thread);
     }
     pthread_attr_destroy(&attributes);
   }
