@@ -29,6 +29,8 @@ class Expression {
 
   // Their names, in order of first use.
   const std::vector<std::string>& operands() const;
+  // How deeply it nests: 1 for a lone operand.
+  int depth() const;
   // Throws unless `given` has them all.
   void require_operands(const std::vector<std::string>& given) const;
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensorctl/tensor.h"
@@ -38,6 +39,9 @@ class Quantization {
   class State;
   std::shared_ptr<State> state_;
 };
+
+// Throws for codes and their companions. `job` is what they cannot be: "merged".
+void require_plain(const Tensor& tensor, const Quantization& quantization, std::string_view job);
 
 struct DequantizeOptions {
   // The extents, along the last axes, of the blocks that share a scale. It beats the config's.

@@ -1,6 +1,7 @@
 // The whole library.
 #pragma once
 
+#include "tensorctl/arrays.h"
 #include "tensorctl/convert.h"
 #include "tensorctl/delta.h"
 #include "tensorctl/error.h"

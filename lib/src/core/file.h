@@ -14,6 +14,8 @@ struct Mapping {
   Bytes bytes;
   std::shared_ptr<const void> owner;
   std::function<void()> check_unchanged;  // may be empty
+  // Set where the pages are this mapping's own, so that writes to them reach nobody else.
+  std::function<void()> make_writable;
 };
 
 // Safe to use from several threads.

@@ -69,7 +69,9 @@ std::optional<Mapping> LocalFile::map(Range range) const {
   check_unchanged();
   const int64_t lead = range.offset % sysconf(_SC_PAGESIZE);
   const auto length = static_cast<size_t>(lead + range.size);
-  void* pages = mmap(nullptr, length, PROT_READ, MAP_SHARED, open->get(), range.offset - lead);
+  // Without MAP_NORESERVE, pages made writable would count as used though none is ever written.
+  void* pages = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, open->get(),
+                     range.offset - lead);
   if (pages == MAP_FAILED) {
     if (errno == ENODEV) return {};  // a filesystem that cannot map
     fail_system(name_, "map it into memory");
@@ -77,7 +79,11 @@ std::optional<Mapping> LocalFile::map(Range range) const {
   return Mapping{
       .bytes = Bytes(static_cast<const uint8_t*>(pages) + lead, range.size),
       .owner = std::shared_ptr<void>(pages, [length](void* start) { munmap(start, length); }),
-      .check_unchanged = [this, alive = shared_from_this()] { check_unchanged(); }};
+      .check_unchanged = [this, alive = shared_from_this()] { check_unchanged(); },
+      .make_writable =
+          [pages, length] {
+            if (mprotect(pages, length, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+          }};
 }
 
 void LocalFile::check_unchanged() const {

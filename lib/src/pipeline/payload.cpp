@@ -12,8 +12,12 @@ class GeneratingReader final : public Reader {
   explicit GeneratingReader(Generate generate) : generate_(std::move(generate)) {}
 
   Fetch request(Range range, Workspace& workspace) override {
-    return [this, range, &workspace] {
-      const MutableBytes out = workspace.take(range.size);
+    return request_into(range, {}, workspace);
+  }
+
+  Fetch request_into(Range range, MutableBytes place, Workspace& workspace) override {
+    return [this, range, place, &workspace] {
+      const MutableBytes out = place.empty() ? workspace.take(range.size) : place;
       if (!out.empty()) generate_(range.offset, out, workspace);
       return out;
     };

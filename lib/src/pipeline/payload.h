@@ -51,6 +51,12 @@ class Reader {
   // one empty range.
   virtual Fetch request(Range range, Workspace& workspace) = 0;
 
+  // The same, for a caller that wants the bytes in `place`. A reader may put them there, and so
+  // save a copy; the Fetch tells whether it did.
+  virtual Fetch request_into(Range range, MutableBytes /*place*/, Workspace& workspace) {
+    return request(range, workspace);
+  }
+
   // Called in parallel, in place of request(), once for each of AccessPattern::tiles.
   virtual Block read_tile(int64_t index, Workspace& workspace);
 

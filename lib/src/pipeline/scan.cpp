@@ -94,7 +94,10 @@ class Scan {
     const int64_t offset = piece.index * job.block;
     const Range range{offset, std::min(job.block, job.job.payload->size() - offset)};
     piece.block.starts = {offset};
-    piece.fetch = job.reader->request(range, workspace);
+    const MutableBytes all = job.job.destination;
+    piece.fetch = all.empty()
+                      ? job.reader->request(range, workspace)
+                      : job.reader->request_into(range, all.subspan(offset, range.size), workspace);
     return static_cast<double>(range.size) / static_cast<double>(job.block);
   }
 

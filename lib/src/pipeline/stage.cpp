@@ -39,7 +39,7 @@ struct StagePlan {
 class StageReader final : public Reader {
  public:
   StageReader(const StagePlan& plan, const Context& context)
-      : plan_(plan), pass_(plan.stage.start()) {
+      : plan_(plan), context_(context), pass_(plan.stage.start()) {
     for_each_input([&](size_t i) { readers_.push_back(plan.inputs[i].payload->open(context)); });
   }
 
@@ -61,6 +61,21 @@ class StageReader final : public Reader {
     };
   }
 
+  // Whoever holds all of the result has no need for a small resident size, so a stored input is
+  // mapped, and a cast goes from the file's pages straight to the caller's.
+  Fetch request_into(Range range, MutableBytes place, Workspace& workspace) override {
+    const StageInput& input = plan_.inputs[0];
+    if (range.offset == 0 && plan_.inputs.size() == 1 && !input.owner && !plan_.stage.in_place &&
+        input.payload->size() > kBlockBytes)
+      mapped_ = input.payload->map(context_, Verify::kChecksum);
+    if (!mapped_) return request(range, workspace);
+    return [this, range, place, from = plan_.range_of(input, range)] {
+      const Bytes in = mapped_->bytes.subspan(from.offset, from.size);
+      pass_.apply({&in, 1}, place, plan_.first + range.offset);
+      return place;
+    };
+  }
+
   Block read_tile(int64_t index, Workspace& workspace) override {
     const Block in = readers_[0]->read_tile(index, workspace);
     const Stage& stage = plan_.stage;
@@ -77,7 +92,8 @@ class StageReader final : public Reader {
   }
 
   void finish() override {
-    for_each_input([&](size_t i) { readers_[i]->finish(); });
+    if (!mapped_) for_each_input([&](size_t i) { readers_[i]->finish(); });
+    if (mapped_ && mapped_->check_unchanged) mapped_->check_unchanged();
     if (pass_.finish) pass_.finish();
   }
 
@@ -91,7 +107,9 @@ class StageReader final : public Reader {
   }
 
   const StagePlan& plan_;
+  const Context& context_;
   StagePass pass_;
+  std::optional<Mapping> mapped_;  // the one input, in place of its reader
   std::vector<std::unique_ptr<Reader>> readers_;
 };
 

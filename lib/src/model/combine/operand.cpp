@@ -69,16 +69,6 @@ Tensor in_place_of(const Tensor& lead, Tensor values) {
   return values;
 }
 
-void require_plain(const Tensor& tensor, const Quantization& quantization, std::string_view job) {
-  const QuantizedRole role = quantization.role_of(tensor);
-  if (role.kind == QuantizedRole::Kind::kPlain) return;
-  throw error_with(ErrorKind::kUnsupported,
-                   say("it belongs to a quantized layer{}, whose codes and scales cannot be {}; "
-                       "pass `ModelSource::dequantize`",
-                       role.scheme.empty() ? "" : " (" + role.scheme + ")", job),
-                   tensor.origin().file, tensor.name);
-}
-
 void require_not_a_piece(const Tensor& tensor) {
   if (!tensor.origin().piece) return;
   throw error_with(ErrorKind::kUnsupported,

@@ -37,9 +37,6 @@ class Operand {
 // `values`, with the name, the device and the file of `lead`.
 Tensor in_place_of(const Tensor& lead, Tensor values);
 
-// Throws for codes and their companions. `job` is what they cannot be: "merged".
-void require_plain(const Tensor& tensor, const Quantization& quantization, std::string_view job);
-
 // Throws for what one rank holds of a tensor.
 void require_not_a_piece(const Tensor& tensor);
 

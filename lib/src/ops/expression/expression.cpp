@@ -219,6 +219,8 @@ Expression::Expression(std::string_view text) {
 
 const std::vector<std::string>& Expression::operands() const { return tree_->operands; }
 
+int Expression::depth() const { return tree_->root.depth; }
+
 void Expression::require_operands(const std::vector<std::string>& given) const {
   for (const std::string& name : tree_->operands) {
     if (std::ranges::count(given, name) > 0) continue;
