@@ -35,7 +35,7 @@ ROOMS = {
         "fmt/.* zlib.h libdeflate.h openssl/.* sanitizer/.*",
     ),
     "remote": Room(
-        "lib/src/store/remote", "public core os pipeline store", "fmt/.* curl/.* expat.h"
+        "lib/src/store/remote", "public core machine os pipeline store", "fmt/.* curl/.* expat.h"
     ),
     "store": Room("lib/src/store", "public core os pipeline remote", "fmt/.*"),
     "kernels": Room("lib/src/kernels", "public core", "fmt/.* hwy/.* xxhash.h"),
@@ -56,11 +56,12 @@ ROOMS = {
         "fmt/.* flatbuffers/.* iconv.h j(error|peglib).h png.h protozero/.* zlib.h zstd.*",
     ),
     "cmd": Room("cmd", "public", f"fmt/.* CLI/.* {SYSTEM}"),
+    "python": Room("python/src", "public", f"fmt/.* nanobind/.* {SYSTEM}"),
 }
 
 # Standard headers that start threads, print or reach the filesystem, and who alone may use them.
 RESERVED = {
-    "thread": "lib/src/pipeline/executor.cpp",
+    "thread": "lib/src/pipeline/executor.cpp python/src/job.h",
     "pthread.h": "lib/src/pipeline/executor.cpp",
     "future": "lib/src/pipeline/executor.cpp",
     "iostream": "cmd/",
@@ -82,15 +83,16 @@ def fault_in(path: Path, room: str, bracket: str, header: str) -> str | None:
         allowed = other == room or other in ROOMS[room].may_use.split()
         return None if allowed else f"{room} may not use {other or 'that folder'}"
     if re.fullmatch(r"\w+", header) or header in RESERVED:
-        owner = RESERVED.get(header, "")
-        return None if str(path.relative_to(ROOT)).startswith(owner) else f"it is only for {owner}"
+        owners = tuple(RESERVED.get(header, "").split(" "))
+        is_owner = str(path.relative_to(ROOT)).startswith(owners)
+        return None if is_owner else f"it is only for {' and '.join(owners)}"
     if any(re.fullmatch(pattern, header) for pattern in ROOMS[room].outside.split()):
         return None
     return f"{room} may not use it"
 
 
 def faults() -> Iterator[str]:
-    for top in ["lib", "formats", "cmd"]:
+    for top in ["lib", "formats", "cmd", "python"]:
         for path in sorted(p for p in (ROOT / top).rglob("*") if p.suffix in (".h", ".cpp")):
             shown = path.relative_to(ROOT)
             room = room_of(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VOCABULARY = "cmd/options/vocabulary.cpp"
+PYTHON_VOCABULARY = "python/src/vocabulary.cpp"
 # Comments and characters are matched only so that a quote within them starts no string.
 TOKEN = re.compile(r"""//.*|'(?:\\.|[^\\'])'|((?:"(?:\\.|[^\\"\n])*"\s*)+)""")
 # zstd's own --long is the one flag that a message may name.
@@ -19,8 +20,12 @@ def strings_in(path: Path) -> Iterator[str]:
         yield re.sub(r'"\s+"', "", adjacent)
 
 
+def settings_in(vocabulary: str) -> set[str]:
+    return set(re.findall(r'\{"([^"]+)", "', (ROOT / vocabulary).read_text()))
+
+
 def faults() -> Iterator[str]:
-    known = set(re.findall(r'\{"([^"]+)", "', (ROOT / VOCABULARY).read_text()))
+    known = settings_in(VOCABULARY)
     used = set()
     for path in sorted([*ROOT.glob("lib/src/**/*.cpp"), *ROOT.glob("formats/**/*.cpp")]):
         shown = path.relative_to(ROOT)
@@ -34,8 +39,9 @@ def faults() -> Iterator[str]:
                 used |= matches
                 if not matches:
                     yield f"{shown}: {setting} is not in {VOCABULARY}"
-    for setting in sorted(known - used):
-        yield f"{VOCABULARY}: no message names {setting}"
+    for vocabulary in (VOCABULARY, PYTHON_VOCABULARY):
+        for setting in sorted(settings_in(vocabulary) - used):
+            yield f"{vocabulary}: no message names {setting}"
 
 
 if __name__ == "__main__":
