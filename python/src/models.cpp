@@ -1,5 +1,8 @@
 // Opening and saving.
+#include <algorithm>
+
 #include "bindings.h"
+#include "tensorctl/convert.h"
 #include "tensorctl/metadata.h"
 #include "tensorctl/model.h"
 #include "tensorctl/remote.h"
@@ -16,8 +19,8 @@ struct Model {
   std::vector<std::string> files;
 };
 
-// A key, a value, and whether that is JSON.
-using Entry = std::tuple<std::string, std::string, bool>;
+// A key, a value, whether that is JSON, and its type if no source declares one.
+using Entry = std::tuple<std::string, std::string, bool, std::optional<std::string>>;
 
 Model read_model(const ModelSource& source, bool notes_codes, const Context& context) {
   // A process may live long, and each open is to see a remote model as it is now.
@@ -33,6 +36,8 @@ Model read_model(const ModelSource& source, bool notes_codes, const Context& con
     bundles.push_back(std::move(part.bundle));
   }
   model.bundle = merge(std::move(bundles));
+  const std::set<std::string>& borrowed = model.bundle.borrowed_files;
+  model.files.insert(model.files.end(), borrowed.begin(), borrowed.end());
   model.quantization = reader.quantization();
   return model;
 }
@@ -80,33 +85,54 @@ nb::list metadata_of(const Model& model) {
   return entries;
 }
 
-// `whole` is the model, if it is saved as it was opened. `sources` are all that the tensors are
-// from.
+void add_metadata(Bundle& bundle, const Entry& entry, const std::vector<const Model*>& sources) {
+  const auto& [key, value, is_json, type_name] = entry;
+  std::optional<MetadataType> type = parse_metadata_type(type_name.value_or(""));
+  const auto declares = [&name = key](const Model* source) {
+    return source->bundle.metadata_types.contains(name);
+  };
+  if (const auto source = std::ranges::find_if(sources, declares); source != sources.end())
+    type = (*source)->bundle.metadata_types.at(key);
+  type ? set_metadata(bundle, key, value, *type) : set_metadata(bundle, {key, value, is_json});
+}
+
+// Only from its source can a model's folder be told from the rest of a training run's.
+Job* start_model_folder(const ModelSource& source, const std::vector<Entry>& metadata,
+                        const ModelOutput& output) {
+  ModelConversion conversion;
+  for (const auto& [key, value, is_json, type] : metadata)
+    conversion.metadata.push_back({key, value, is_json});
+  return start([source, conversion, output](const Context& context) {
+    convert_model(source, conversion, output, context);
+    return nullptr;
+  });
+}
+
+// Either `whole` is a model as it was opened, or `sources` are the models that `tensors` are from.
 Job* start_save(const nb::bytes& path, std::vector<Tensor> tensors,
-                const std::vector<Entry>& metadata, const Model* whole,
-                const std::vector<const Model*>& sources, const std::optional<std::string>& format,
+                const std::vector<Entry>& metadata, const Model* whole, bool can_reopen,
+                std::vector<const Model*> sources, const std::optional<std::string>& format,
                 const std::optional<std::string>& max_shard_size, bool compress, bool sidecar,
                 bool force) {
+  ModelOutput output{.path = as_string(path)};
+  output.write = {
+      .format = format.value_or(""), .force = force, .sidecar = sidecar, .compress = compress};
+  if (output.path.ends_with('/')) {
+    ModelFolderOptions& folder = output.write.model_folder.emplace();
+    if (max_shard_size) folder.max_shard_bytes = parse_size(*max_shard_size);
+    if (can_reopen) return start_model_folder(whole->source, metadata, output);
+  }
   Bundle bundle = whole != nullptr ? whole->bundle : Bundle{.tensors = std::move(tensors)};
   for (const Model* source : sources) {
     const std::vector<std::string>& flattened = source->bundle.flattened_files;
     bundle.flattened_files.insert(bundle.flattened_files.end(), flattened.begin(), flattened.end());
   }
-  for (const auto& [key, value, is_json] : metadata) set_metadata(bundle, {key, value, is_json});
-
-  WriteOptions options{
-      .format = format.value_or(""), .force = force, .sidecar = sidecar, .compress = compress};
-  if (as_string(path).ends_with('/')) {
-    ModelFolderOptions& folder = options.model_folder.emplace();
-    if (max_shard_size) folder.max_shard_bytes = parse_size(*max_shard_size);
-    if (whole != nullptr) folder.sources = whole->source.paths;
-    folder.dequantized = whole != nullptr && whole->source.dequantize.has_value();
-  }
-  return start(
-      [path = as_string(path), bundle = std::move(bundle), options](const Context& context) {
-        save(path, bundle, options, context);
-        return std::optional<bool>();
-      });
+  if (whole != nullptr) sources = {whole};
+  for (const Entry& entry : metadata) add_metadata(bundle, entry, sources);
+  return start([output, bundle = std::move(bundle)](const Context& context) {
+    save(output.path, bundle, output.write, context);
+    return nullptr;
+  });
 }
 
 }  // namespace
@@ -130,8 +156,8 @@ void bind_models(nb::module_& module) {
              "consolidate"_a, "include"_a, "exclude"_a, "format"_a.none(), "dtype"_a.none(),
              "shape"_a.none(), "offset"_a.none(), "endian"_a.none(), "expand"_a);
   module.def("start_save", start_save, "path"_a, "tensors"_a, "metadata"_a, "whole"_a.none(),
-             "sources"_a, "format"_a.none(), "max_shard_size"_a.none(), "compress"_a, "sidecar"_a,
-             "force"_a);
+             "can_reopen"_a, "sources"_a, "format"_a.none(), "max_shard_size"_a.none(),
+             "compress"_a, "sidecar"_a, "force"_a);
 }
 
 }  // namespace tensorctl::python

@@ -5,6 +5,7 @@
 #include "tensorctl/arrays.h"
 #include "tensorctl/expression.h"
 #include "tensorctl/measure.h"
+#include "tensorctl/model.h"
 #include "tensorctl/search.h"
 #include "tensorctl/select.h"
 
@@ -64,6 +65,23 @@ Tensor labelled(const Label& label, const nb::bytes& bytes) {
                   std::as_bytes(std::span(bytes.c_str(), bytes.size())), Layout::from_tag(layout));
   tensor.device = parse_device(device);
   return tensor;
+}
+
+// The result, and how deeply the expression nests.
+std::pair<Tensor, int> evaluated(const std::string& text,
+                                 const std::map<std::string, Tensor>& operands,
+                                 const std::optional<std::string>& dtype, Overflow overflow,
+                                 uint64_t seed) {
+  const Expression expression(text);
+  for (const std::string& name : expression.operands()) {
+    const auto operand = operands.find(name);
+    if (operand == operands.end())
+      throw Error(ErrorKind::kUsage, fmt::format("there is no operand {0}; give it as {0}=", name));
+    require_not_a_piece(operand->second);
+  }
+  EvalOptions options{.cast = {overflow}, .seed = seed};
+  if (dtype) options.dtype = parse_dtype(*dtype);
+  return {expression.evaluate(operands, options), expression.depth()};
 }
 
 Job* start_bytes(const Tensor& tensor) {
@@ -132,11 +150,7 @@ void bind_tensors(nb::module_& module) {
       .def("start_nonzero", start_nonzero, nb::arg().none())
       .def("start_stats", start_stats);
   module.def("labelled", labelled);
-  module.def("evaluate", [](const std::string& text, const std::map<std::string, Tensor>& operands,
-                            uint64_t seed) {
-    const Expression expression(text);
-    return std::pair(expression.evaluate(operands, {.seed = seed}), expression.depth());
-  });
+  module.def("evaluate", evaluated, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   module.def("group", [](const std::vector<Tensor>& tensors) {
     return group_by(tensors, std::array{GroupKey::kDevice, GroupKey::kDType});
   });

@@ -39,6 +39,8 @@ TORCH_BITS = {"bits8", "bits16", "bits1x8", "bits2x4", "bits4x2"}
 
 
 def refusal(tensor: _core.Tensor, cause: str) -> Error:
+    if tensor.dtype.startswith(("qint", "quint")):
+        cause = f"{tensor.dtype} is quantized; pass dequantize=True, or use view() for the codes"
     return NoExportError(f"tensor {tensor.name!r}: {cause}", "unsupported", tensor=tensor.name)
 
 
@@ -50,6 +52,8 @@ def dtype_name(dtype: Any) -> str:
         raise TypeError("None is no dtype")
     import numpy
 
+    if not numpy.dtype(dtype).isnative:
+        raise Error(f"{dtype} is big-endian; name the plain dtype, and give open() endian='big'")
     return str(numpy.dtype(dtype).name)
 
 
@@ -115,13 +119,29 @@ def from_dlpack(name: str, value: Any, opaque: str | None = None) -> _core.Tenso
     return _core.from_buffer(name, array, dtype, width * 8)
 
 
+def torch_obstacle(value: Any) -> str | None:
+    """Why its memory is not its elements. torch exports some such tensors without a word."""
+    torch = sys.modules["torch"]
+    if type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return f"a {type(value).__name__} only wraps its elements; give a plain tensor of them"
+    if value.is_quantized or value.is_nested or value.layout != torch.strided:
+        return "it is quantized, nested or sparse; call dequantize(), unbind() or to_dense()"
+    if not value.is_cpu:
+        return f"it is on the device {value.device}; move it to the CPU"
+    try:
+        storage = value.untyped_storage()
+        last = sum((n - 1) * step for n, step in zip(value.shape, value.stride(), strict=True))
+        end = (value.storage_offset() + last + 1) * value.element_size()
+        if value.numel() == 0 or (storage.data_ptr() != 0 and end <= storage.nbytes()):
+            return None
+    except (RuntimeError, ValueError):
+        pass
+    return "its storage was freed or never made; gather or initialise it first"
+
+
 def from_torch(name: str, value: Any) -> _core.Tensor:
-    if value.is_quantized or value.is_nested or type(value).__name__ == "DTensor":
-        raise BadTypeError(
-            f"tensor {name!r}: it is quantized, nested or spread over ranks; call dequantize(), "
-            "unbind() or full_tensor() first",
-            tensor=name,
-        )
+    if obstacle := torch_obstacle(value):
+        raise BadTypeError(f"tensor {name!r}: {obstacle}", tensor=name)
     # DLPack has no word for a pending conjugation or negation.
     value = value.detach().resolve_conj().resolve_neg()
     dtype = str(value.dtype).removeprefix("torch.")

@@ -11,6 +11,7 @@ from tensorctl._functions import Stats
 
 _Result = TypeVar("_Result")
 _Element: TypeAlias = tuple[int, int, int]
+Entry: TypeAlias = tuple[str, str, bool, str | None]
 Label: TypeAlias = tuple[str, str, int, int, list[int], str, str]
 
 version: str
@@ -68,7 +69,9 @@ def nearest_word(word: str, choices: Sequence[str], /) -> str: ...
 def is_remote(path: bytes, /) -> bool: ...
 def public_name(path: bytes, /) -> bytes: ...
 def labelled(label: Label, data: bytes, /) -> Tensor: ...
-def evaluate(text: str, operands: Mapping[str, Tensor], seed: int, /) -> tuple[Tensor, int]: ...
+def evaluate(
+    text: str, operands: Mapping[str, Tensor], dtype: str | None, overflow: Overflow, seed: int, /
+) -> tuple[Tensor, int]: ...
 def group(tensors: Sequence[Tensor], /) -> list[list[int]]: ...
 def from_buffer(name: str, array: NDArray[Any], dtype: str, bits: int | None, /) -> Tensor: ...
 def from_dlpack(value: Any, /) -> tuple[NDArray[numpy.uint8], _Element]: ...
@@ -90,8 +93,9 @@ def start_open(
 def start_save(
     path: bytes,
     tensors: Sequence[Tensor],
-    metadata: Sequence[tuple[str, str, bool]],
+    metadata: Sequence[Entry],
     whole: Model | None,
+    can_reopen: bool,
     sources: Sequence[Model],
     format: str | None,
     max_shard_size: str | None,

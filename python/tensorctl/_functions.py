@@ -1,12 +1,14 @@
 """Computing on tensors. Each function also takes the arrays that tensor() takes."""
 
+import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
 from tensorctl import _core
+from tensorctl._arrays import dtype_name
 from tensorctl._errors import Error, checks_types
 from tensorctl._jobs import finish
-from tensorctl._tensor import Tensor, core_of, tensor, wrap
+from tensorctl._tensor import Tensor, choice, core_of, tensor, wrap
 
 Member = TypeVar("Member")
 
@@ -54,22 +56,37 @@ def group(tensors: Iterable[Member]) -> dict[tuple[str, str], list[Member]]:
 
 
 @checks_types
-def eval(expression: str, /, *, seed: int = 0, **operands: Any) -> Tensor:
+def eval(
+    expression: str,
+    /,
+    *,
+    dtype: Any = None,
+    overflow: Literal["error", "saturate", "allow"] = "error",
+    seed: int = 0,
+    **operands: Any,
+) -> Tensor:
     """A lazy tensor from an expression in the language of `tensorctl eval`, which is like NumPy.
 
-        tensorctl.eval("max(abs(a - b))", a=old["w"], b=new["w"]).numpy()
+        float(tensorctl.eval("max(abs(a - b))", a=old["w"], b=new["w"]))
 
-    The text is never run as Python. `seed` is for its random functions.
+    The text is never run as Python. `dtype` and `overflow` are for the result, as in astype(); by
+    default the dtype is what torch would give. `seed` is for the random functions.
     """
     given = {name: tensor(value, name) for name, value in operands.items()}
-    return evaluated(expression, given, seed)
+    name = None if dtype is None else dtype_name(dtype)
+    return evaluated(expression, given, name, overflow, operator.index(seed))
 
 
-def evaluated(expression: str, operands: dict[str, Tensor], seed: int) -> Tensor:
-    core, depth = _core.evaluate(expression, {name: t._core for name, t in operands.items()}, seed)
+def evaluated(
+    expression: str, operands: dict[str, Tensor], dtype: str | None, overflow: str, seed: int
+) -> Tensor:
+    cores = {name: operand._core for name, operand in operands.items()}
+    policy = choice(_core.Overflow, "overflow", overflow)
+    core, depth = _core.evaluate(expression, cores, dtype, policy, seed)
     # A thread's stack has room for about 1,000 levels in all.
     steps = 1 + depth // 6 + max((t._steps for t in operands.values()), default=0)
-    return wrap(core, (evaluated, (expression, operands, seed)), steps)
+    model = next((t._model for t in operands.values() if t._model is not None), None)
+    return wrap(core, (evaluated, (expression, operands, dtype, overflow, seed)), steps, model)
 
 
 @checks_types

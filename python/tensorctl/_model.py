@@ -95,16 +95,23 @@ class Model(Mapping[str, Tensor]):
         self._core.require_plain(self._places[name], job)
 
 
-def stamp_of(files: list[bytes]) -> int | None:
-    seen = []
-    for file in files:
-        if _core.is_remote(file):
-            continue
-        if file == b"-" or not (os.path.isfile(file) or os.path.isdir(file)):
-            return None
-        status = os.stat(file)
-        seen.append((status.st_size, status.st_mtime_ns))
-    return hash(tuple(seen))  # of integers, so it is the same in every process
+def files_behind(path: bytes, reads_configs: bool) -> list[bytes]:
+    """Those that the tensors of a file, or of a distributed checkpoint's folder, depend on."""
+    if os.path.isdir(path):
+        return [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
+    folder = os.path.dirname(path)
+    beside = os.listdir(folder) if reads_configs else []
+    return [path, *(os.path.join(folder, name) for name in beside if name.endswith(b"config.json"))]
+
+
+def stamp_of(paths: list[bytes], reads_configs: bool) -> int | None:
+    local = [path for path in paths if not _core.is_remote(path)]
+    if b"-" in local or not all(os.path.isfile(path) or os.path.isdir(path) for path in local):
+        return None
+    files = sorted({file for path in local for file in files_behind(path, reads_configs)})
+    seen = map(os.stat, filter(os.path.isfile, files))
+    # A hash of integers is the same in every process.
+    return hash(tuple((status.st_size, status.st_mtime_ns) for status in seen))
 
 
 def read(request: Request, token: bytes) -> Model:
@@ -112,7 +119,7 @@ def read(request: Request, token: bytes) -> Model:
     model._core = finish(_core.start_open(**dict(request)))
     model._places = {name: place for place, name in enumerate(model._core.names())}
     model._request, model._token = request, token
-    model._stamp = stamp_of(model._core.files())
+    model._stamp = stamp_of(model._core.files(), bool(dict(request)["dequantize"]))
     return model
 
 
@@ -203,13 +210,22 @@ def open(
     return read(tuple(request.items()), os.urandom(16))
 
 
-def metadata_entry(key: str, value: Any) -> tuple[str, str, bool]:
+def list_type(value: Any) -> str | None:
+    """GGUF has lists only of one declared type."""
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else set()
+    if len(kinds) != 1 or (kinds == {int} and max(map(abs, value)) >= 2**63):
+        return None
+    return {str: "[str]", bool: "[bool]", int: "[i64]", float: "[f64]"}.get(kinds.pop())
+
+
+def metadata_entry(key: str, value: Any) -> _core.Entry:
     if isinstance(value, str):
-        return (key, value, False)
+        return (key, value, False, None)
     import json
 
     try:
-        return (key, json.dumps(value, allow_nan=False, separators=(",", ":")), True)
+        text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+        return (key, text, True, list_type(value))
     except (TypeError, ValueError) as error:
         raise BadTypeError(
             f"the metadata {key!r} is not JSON ({error}); give str() of it"
@@ -231,9 +247,11 @@ def save(
     """Writes a mapping of names to tensors or arrays, or a single one, in bounded memory.
 
     The file appears whole or not at all. A path that ends in "/" is a Hugging Face model folder.
-    A Model that is passed as it is keeps its metadata, and in a folder its config and tokenizer.
+    A Model that is passed as it is keeps its metadata. To a folder it goes as by `tensorctl
+    convert`: with its config and tokenizer, and without training state.
 
-    metadata: strings, or values that JSON can hold.
+    metadata: strings, or values that JSON can hold. A key keeps the type that it has in the GGUF
+        file that the tensors are from.
     force: replaces an existing file.
     format: as `tensorctl formats` lists them; by default told from the extension.
     compress: for .tensor and npz.
@@ -249,12 +267,13 @@ def save(
         tensors = {tensors.name if isinstance(tensors, Tensor) else "tensor": tensors}
     whole = tensors._core if isinstance(tensors, Model) else None
     named = {} if whole else dict(tensors)
-    sources = {value._model for value in named.values() if isinstance(value, Tensor)}
+    sources = dict.fromkeys(value._model for value in named.values() if isinstance(value, Tensor))
     job = _core.start_save(
         path=place,
         tensors=[core_of(value, name).with_name(name) for name, value in named.items()],
         metadata=[metadata_entry(key, value) for key, value in (metadata or {}).items()],
         whole=whole,
+        can_reopen=isinstance(tensors, Model) and tensors._stamp is not None,
         sources=[model._core for model in sources if model is not None],
         format=format,
         max_shard_size=None if max_shard_size is None else str(max_shard_size),

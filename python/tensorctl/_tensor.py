@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -97,16 +98,28 @@ class Tensor:
             tensor=self.name,
         )
 
+    def __eq__(self, other: object) -> bool:
+        is_values = isinstance(other, int | float | complex) or hasattr(other, "__array__")
+        if other is self or not is_values:
+            return other is self
+        raise BadTypeError(
+            f"tensor {self.name!r}: a lazy tensor is not compared; use numpy() of it, or eval()",
+            tensor=self.name,
+        )
+
+    __hash__ = object.__hash__
+
+    @checks_types
+    def __float__(self) -> float:
+        return float(self._only_value())
+
+    @checks_types
+    def __int__(self) -> int:
+        return int(self._only_value())
+
     def __getitem__(self, index: Any) -> Tensor:
         """A row-major slice by integers, ranges, None and ..., as in NumPy."""
-        terms = ",".join(map(term_text, index if isinstance(index, tuple) else [index]))
-        try:
-            core = self._core.slice(terms)
-        except Error as error:
-            if error.kind != "usage":
-                raise
-            raise BadIndexError(str(error), error.kind, error.file, error.tensor) from None
-        return self._then(core, (operator.getitem, (self, index)))
+        return self._slice(",".join(map(term_text, index if isinstance(index, tuple) else [index])))
 
     @checks_types
     def astype(
@@ -130,7 +143,7 @@ class Tensor:
 
         The shape stays, unless `permute` first reorders the axes as numpy.transpose does.
         """
-        permute = None if permute is None else list(permute)
+        permute = None if permute is None else list(map(operator.index, permute))
         core = self._core.repack(layout, permute)
         return self._then(core, (Tensor.repack, (self, layout, permute)))
 
@@ -142,7 +155,7 @@ class Tensor:
         `shape`, in which one extent may be -1, reshapes that array.
         """
         name = None if dtype is None else _arrays.dtype_name(dtype)
-        shape = None if shape is None else list(shape)
+        shape = None if shape is None else list(map(operator.index, shape))
         result = self._then(self._core.view(name, shape), (Tensor.view, (self, name, shape)))
         result._stored_name = None
         return result
@@ -181,6 +194,20 @@ class Tensor:
 
     def __deepcopy__(self, memo: Any) -> Tensor:
         return self
+
+    def _only_value(self) -> Any:
+        if any(extent != 1 for extent in self.shape):
+            raise TypeError(f"the shape {list(self.shape)} is not of one element")
+        return self.numpy().item()
+
+    def _slice(self, terms: str) -> Tensor:
+        try:
+            core = self._core.slice(terms)
+        except Error as error:
+            if error.kind != "usage":
+                raise
+            raise BadIndexError(str(error), error.kind, error.file, error.tensor) from None
+        return self._then(core, (Tensor._slice, (self, terms)))
 
     def _then(self, core: CoreTensor, recipe: Recipe) -> Tensor:
         return wrap(core, recipe, self._steps + 1, self._model, self._stored_name)
@@ -244,10 +271,11 @@ def term_text(term: Any) -> str:
 
 def integer_text(number: Any) -> str:
     # NumPy takes True for a mask, and torch would pass a list of one index off as an integer.
-    has_axes = getattr(number, "ndim", 0) > 0
-    if isinstance(number, bool) or has_axes or not hasattr(number, "__index__"):
-        raise BadIndexError(
-            f"a {type(number).__name__} cannot index a lazy tensor; use integers, ranges, None "
-            "and ..., or index numpy() of it"
-        )
-    return str(max(-INT64_MAX, min(operator.index(number), INT64_MAX)))
+    is_mask = "bool" in str(getattr(number, "dtype", type(number)))
+    if not is_mask and getattr(number, "ndim", 0) == 0:
+        with contextlib.suppress(TypeError):
+            return str(max(-INT64_MAX, min(operator.index(number), INT64_MAX)))
+    raise BadIndexError(
+        f"a {type(number).__name__} cannot index a lazy tensor; use integers, ranges, None and "
+        "..., or index numpy() of it"
+    )

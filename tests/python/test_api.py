@@ -12,6 +12,9 @@ import pytest
 import safetensors
 import safetensors.torch
 import torch
+from tiny_llama import save_llama
+from torch.distributed.tensor import DTensor, Shard
+from torch.testing._internal.distributed.fake_pg import FakeStore
 
 import tensorctl
 
@@ -89,6 +92,8 @@ def test_functions(model, weights, cli):
     )
     gap = tensorctl.eval("a - b * c", a=fc, b=weights["fc"][0], c=2)
     assert np.array_equal(gap, weights["fc"] - weights["fc"][0] * 2)
+    assert float(tensorctl.eval("max(a)", a=fc)) == weights["fc"].max()
+    assert int(tensorctl.eval("a + 1", a=255, dtype="uint8", overflow="saturate")) == 255
     groups = tensorctl.group(model.values())
     assert {key: [t.name for t in members] for key, members in groups.items()} == {
         ("cpu", "int64"): ["ids"],
@@ -137,9 +142,12 @@ def test_a_nested_checkpoint_is_not_flattened_in_place():
 def test_a_model_folder_keeps_its_config(weights):
     os.renames("model.safetensors", "in/model.safetensors")
     Path("in/config.json").write_text('{"model_type": "x"}')
-    tensorctl.save("out/", tensorctl.open("in"), max_shard_size=13_000)
+    torch.save({"state": {"exp_avg": torch.ones(2)}}, "in/optimizer.pt")
+    with pytest.warns(tensorctl.Note, match="optimizer.pt"):
+        tensorctl.save("out/", tensorctl.open("in"), max_shard_size=13_000)
     assert json.loads(Path("out/config.json").read_text()) == {"model_type": "x"}
     shards = json.loads(Path("out/model.safetensors.index.json").read_text())["weight_map"]
+    assert shards.keys() == weights.keys()
     assert len(set(shards.values())) == 2
     for name, shard in shards.items():
         assert np.array_equal(safetensors.torch.load_file(f"out/{shard}")[name], weights[name])
@@ -186,6 +194,32 @@ def test_ggml_blocks():
     assert np.array_equal(values, gguf.dequantize(blocks, kind))
     tensorctl.save("copy.gguf", stored)
     assert Path("copy.gguf").read_bytes() == Path("q.gguf").read_bytes()
+
+
+def test_gguf_metadata_keeps_its_types():
+    save_llama("in.gguf", lambda rows, columns: np.ones((rows, columns), np.float32), 32, 32)
+    model = tensorctl.open("in.gguf")
+    doubled = {name: tensorctl.eval("2 * w", w=weight) for name, weight in model.items()}
+    tensorctl.save("out.gguf", doubled, model.metadata | {"general.tags": ["é", "b"]})
+    before, after = (
+        {key: (field.types, field.contents()) for key, field in fields.items() if "GGUF" not in key}
+        for fields in (gguf.GGUFReader(path).fields for path in ("in.gguf", "out.gguf"))
+    )
+    strings = [gguf.GGUFValueType.ARRAY, gguf.GGUFValueType.STRING]
+    assert after == before | {"general.tags": (strings, ["é", "b"])}
+
+
+def test_a_ranks_piece_is_not_computed_on():
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
+    try:
+        mesh = torch.distributed.init_device_mesh("cpu", (2,))
+        torch.save({"w": DTensor.from_local(torch.ones(2), mesh, [Shard(0)])}, "rank_0.pt")
+    finally:
+        torch.distributed.destroy_process_group()
+    with pytest.warns(tensorctl.Note, match="piece"):
+        piece = tensorctl.open("rank_0.pt")["w"]
+    with pytest.raises(tensorctl.Error, match="consolidate=True"):
+        tensorctl.eval("2 * w", w=piece[:])
 
 
 def test_the_manuals_examples(root, python):

@@ -55,7 +55,17 @@ MISUSES = [
     ("tensorctl.tensor(np.ma.masked_array([1], [True]))", TypeError, "mask"),
     ("tensorctl.tensor(np.zeros((1,) * 27))", Exception, "26"),
     ("tensorctl.tensor(torch.ones(2, device='meta'))", TypeError, "CPU"),
-    ("tensorctl.tensor(torch.eye(2).to_sparse())", TypeError, "dense"),
+    ("tensorctl.tensor(torch.eye(2).to_sparse())", TypeError, "to_dense()"),
+    ("tensorctl.stats(torch.masked.masked_tensor(one, one > 0))", TypeError, "wraps"),
+    ("tensorctl.stats([one[1:], one.untyped_storage().resize_(0)][0])", TypeError, "freed"),
+    ("tensorctl.stats(torch.nn.LazyLinear(2).weight)", TypeError, "'tensor'"),
+    ("tensorctl.open(model.path, dtype=np.dtype('>f4'))", Exception, "endian='big'"),
+    ("w[torch.tensor(True)]", IndexError, "Tensor"),
+    ("w[np.array(1.5)]", IndexError, "ndarray"),
+    ("w[0, 0] == 0", TypeError, "numpy()"),
+    ("w != model['fc']", TypeError, "numpy()"),
+    ("0 in w[0]", TypeError, "numpy()"),
+    ("float(w)", TypeError, "one element"),
     ("tensorctl.save('o.pt', {1: w})", TypeError, "save"),
     ("tensorctl.save('o.pt', {'a': {'b': w}})", TypeError, "'a'"),
     ("tensorctl.save('o.pt', w, {'a': object()})", TypeError, "'a'"),
@@ -71,12 +81,13 @@ MISUSES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*MaskedTensor")
 @pytest.mark.parametrize(("code", "also", "words"), MISUSES, ids=[row[0] for row in MISUSES])
 def test_misuse(weights, code, also, words):
     model = tensorctl.open("model.safetensors")
     names = {"tensorctl": tensorctl, "np": np, "torch": torch, "model": model, "w": model["fc"]}
     with pytest.raises(tensorctl.Error) as caught:
-        eval(code, names)
+        eval(code, names | {"one": torch.ones(1000)})
     assert isinstance(caught.value, also)
     assert words in str(caught.value)
     assert "--" not in str(caught.value)

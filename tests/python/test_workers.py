@@ -10,7 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import torch
+import torch.distributed.checkpoint as dcp
 from server import Server
 
 import tensorctl
@@ -52,6 +55,32 @@ def test_a_reference_to_a_changed_file_is_refused(weights):
     tensorctl.save("model.safetensors", {**weights, "fc": -weights["fc"]}, force=True)
     with pytest.raises(tensorctl.Error, match="no longer the model"):
         pickle.loads(pickled)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("path", "behind"),
+    [("dcp", "dcp/__0_0.distcp"), ("m.onnx", "m.data"), ("q.safetensors", "config.json")],
+)
+def test_so_is_one_whose_other_files_have_changed(path, behind):
+    dcp.save({"w": torch.ones(2)}, checkpoint_id="dcp", no_dist=True)
+    weight = onnx.numpy_helper.from_array(np.ones(1000), "w")
+    graph = onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [weight]))
+    onnx.save(graph, "m.onnx", save_as_external_data=True, location="m.data")
+    tensorctl.save("q.safetensors", {"w": np.ones(2)})
+    Path("config.json").write_text("{}")
+    pickles = [pickle.dumps(tensorctl.open(path, dequantize=True)["w"]) for _ in range(2)]
+    assert pickle.loads(pickles[0]).numpy()[0] == 1
+    os.utime(behind, (0, 0))
+    with pytest.raises(tensorctl.Error, match="no longer the model"):
+        pickle.loads(pickles[1])
+
+
+def test_a_pickle_has_the_index_as_it_was(weights):
+    index = np.array(0)
+    row = tensorctl.open("model.safetensors")["fc"][index]
+    index += 1
+    assert np.array_equal(pickle.loads(pickle.dumps(row)), weights["fc"][0])
 
 
 def test_what_has_no_file_is_pickled_by_value(weights):

@@ -89,6 +89,9 @@ class ModelReader {
   std::unique_ptr<State> state_;
 };
 
+// Throws for what one rank holds of a tensor.
+void require_not_a_piece(const Tensor& tensor);
+
 struct PathAndGlob {
   std::string path;
   std::optional<std::string> glob;

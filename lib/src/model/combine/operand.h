@@ -37,9 +37,6 @@ class Operand {
 // `values`, with the name, the device and the file of `lead`.
 Tensor in_place_of(const Tensor& lead, Tensor values);
 
-// Throws for what one rank holds of a tensor.
-void require_not_a_piece(const Tensor& tensor);
-
 // Throws if more than one is standard input.
 void require_one_standard_input(const std::vector<std::string>& paths);
 
