@@ -159,7 +159,7 @@ long injected_pwrite(int fd, const void* bytes, size_t size, off_t offset) {
 
 long injected_mmap(void* at, size_t size, int access, int flags, int fd, off_t offset) {
   const auto call = [&] { return syscall(SYS_mmap, at, size, access, flags, fd, offset); };
-  return (flags & MAP_SHARED) != 0 ? intercept(" mmap ", call) : call();
+  return (flags & MAP_ANONYMOUS) == 0 ? intercept(" mmap ", call) : call();
 }
 
 long injected_open(const char* path, int flags, ...) {
