@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from compressed_tensors.quantization import disable_quantization
 from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
 
@@ -33,23 +34,26 @@ def test_codes_and_scales(sh, scheme):
             assert torch.equal(stored.float(), codes.float())
 
 
-def logits_of(folder, tokens=TOKENS):
+def logits_of(folder, tokens=TOKENS, rounds_activations=True):
     model, report = AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True
     )
     assert not report["missing_keys"]
     assert not report["unexpected_keys"]
+    if not rounds_activations:
+        model.apply(disable_quantization)
     with torch.no_grad():
         return model(tokens).logits.flatten().double()
 
 
-def check_both_ways(sh, source, options, tokens=TOKENS):
+def check_both_ways(sh, source, options, tokens=TOKENS, rounds_activations=True):
     sh(f"tensorctl convert {source} {options} -o q/; tensorctl convert q --dequantize -o plain/")
     assert "quantization_config" not in json.loads(Path("plain/config.json").read_text())
     expected = logits_of(source, tokens)
-    for folder in ("q", "plain"):
-        cosine = torch.cosine_similarity(logits_of(folder, tokens), expected, dim=0)
-        assert 0.99 < cosine < 1
+    both = [logits_of(folder, tokens, rounds_activations) for folder in ("q", "plain")]
+    for logits in both:
+        assert 0.99 < torch.cosine_similarity(logits, expected, dim=0) < 1
+    return both
 
 
 @pytest.mark.parametrize(
@@ -80,4 +84,10 @@ def test_a_small_llama(sh, options, tied):
 def test_a_model_from_the_hub(sh, scheme):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     source = snapshot_download(name, allow_patterns=["config.json", "model.safetensors"])
-    check_both_ways(sh, source, f"--quantize {scheme}", torch.tensor([[504, 3575, 282, 4649, 314]]))
+    tokens = torch.tensor([[504, 3575, 282, 4649, 314]])
+    # Over 30 layers, the loader's rounding of activations makes the logits depend on torch's
+    # threads and SIMD target. Without it, the loader must find the very weights that we decode.
+    loaded, decoded = check_both_ways(
+        sh, source, f"--quantize {scheme}", tokens, rounds_activations=False
+    )
+    torch.testing.assert_close(loaded, decoded, rtol=0, atol=1e-3)
