@@ -147,6 +147,9 @@ def test_the_longest_chain_of_steps_can_be_read(step):
 
 
 def interrupt_when(is_ready):
+    # A process that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def wait():
         while not is_ready():
             time.sleep(0.005)
