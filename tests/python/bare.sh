@@ -15,7 +15,7 @@ cd /samples
 
 tensorctl repack -q model.safetensors --to channels-last | tensorctl convert -q --dtype bf16 -z -o r.tensor
 tensorctl diff r.tensor model.safetensors
-tensorctl plot x.npy -o x.png
+tensorctl plot x.npy --hist -o x.png
 tensorctl inspect x.png
 
 coproc python -u -m http.server --bind 127.0.0.1 0 2>/dev/null
