@@ -1,8 +1,10 @@
 // The examples in the help and in the docs work as they are written.
+#include <filesystem>
 #include <sstream>
 #include <utility>
 
 #include "support/sandbox.h"
+#include "tensorctl/tensorctl.h"
 
 namespace tensorctl::test {
 namespace {
@@ -33,6 +35,39 @@ TEST_CASE("every command's help ends with examples that work") {
     CHECK(help.ends_with(examples.back() + "\n"));
     for (const std::string& example : examples) box.output(example);
   }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "the completions, the man page and the manual have every command") {
+  const std::string bash = output("tensorctl completions bash");
+  const std::string zsh = output("tensorctl completions zsh");
+  const std::string fish = output("tensorctl completions fish");
+  const std::string man = output(R"(tensorctl manual | sed 's/\\-/-/g')");
+  const std::string manual = output(R"(grep '^|' "$SOURCE/docs/commands.md")");
+  for (const std::string& line : section(output("tensorctl --help"), "Commands")) {
+    const std::string name = line.substr(0, line.find(' '));
+    check_contains(bash, {"\n  " + name + ")\n"});
+    check_contains(zsh, {"\"" + name + ":", "\n  " + name + ") _arguments"});
+    check_contains(fish, {" -a " + name + " -d ", "__fish_seen_subcommand_from " + name + "'"});
+    check_contains(man, {"\n.SS " + name + "\n"});
+    check_contains(manual, {"`" + name + "`"});
+  }
+}
+
+// tests/interop/test_manual.py checks that docs/library.md has this very text.
+void whole_model_example() {
+  ModelOutput output{.path = "llama-bf16/"};
+  output.write.model_folder = ModelFolderOptions{.max_shard_bytes = parse_size("5GB")};
+  convert_model({.paths = {"llama-fp8"}, .dequantize = DequantizeOptions{}},
+                {.cast = {parse_dtype("bfloat16")}}, output);
+}
+
+TEST_CASE_FIXTURE(Samples, "the library's example for whole models does what convert does") {
+  output("tensorctl convert model.safetensors --quantize fp8 -o llama-fp8/");
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::current_path(path(""));
+  CHECK_NOTHROW(whole_model_example());
+  std::filesystem::current_path(before);
+  output("tensorctl convert llama-fp8 --dequantize --dtype bf16 -o same/; diff -r same llama-bf16");
 }
 
 // In a "console" block, a line that starts with "$ " is run, and the lines after it are all that
