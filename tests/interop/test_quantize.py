@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+import transformers
 from compressed_tensors.quantization import disable_quantization
 from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
+from transformers.quantizers.quantizers_utils import should_convert_module
 
 TOKENS = torch.tensor([[1, 50, 23, 7, 99, 4, 61, 18]])
 
@@ -78,6 +80,68 @@ def test_a_small_llama(sh, options, tied):
     )
     LlamaForCausalLM(config).save_pretrained("m")
     check_both_ways(sh, "m", options)
+
+
+SIZES = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
+TEXT = {**SIZES, "vocab_size": 100, "num_key_value_heads": 2, "pad_token_id": 0}
+GEMMA3 = {
+    "text_config": {**TEXT, "head_dim": 16},
+    "vision_config": {**SIZES, "image_size": 8, "patch_size": 4},
+    "mm_tokens_per_image": 4,
+}
+
+
+def saved_model(name, settings):
+    torch.manual_seed(0)
+    kind = getattr(transformers, name)
+    model = kind(kind.config_class(**settings)).eval()
+    model.save_pretrained("m")
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "options"),
+    [
+        ("RobertaForMaskedLM", TEXT, "--quantize fp8"),
+        ("RobertaForMaskedLM", TEXT, "--quantize '*.dense.*=int8'"),
+        ("BertForMaskedLM", TEXT, "--quantize int8"),
+        ("ModernBertForMaskedLM", TEXT, "--quantize fp8"),
+        ("BioGptForCausalLM", TEXT, "--quantize int8"),
+        ("Gemma3ForConditionalGeneration", GEMMA3, "--quantize fp8 --keep 'vision_tower.*'"),
+        ("Gemma3ForConditionalGeneration", GEMMA3, "--quantize fp8 --keep 'language_model.*'"),
+        ("Gemma3ForConditionalGeneration", GEMMA3, "--quantize '*.mlp.*=int8' --quantize fp8"),
+        ("MixtralForCausalLM", TEXT, "--quantize '*.experts.*=fp8' --quantize int8"),
+    ],
+)
+def test_modules_that_the_loader_ties_or_renames(sh, name, settings, options):
+    model = saved_model(name, settings)
+    sh(f"tensorctl convert m {options} -o q/")
+    loaded, report = type(model).from_pretrained("q", output_loading_info=True)
+    assert not any(report.values())
+    with torch.no_grad():
+        logits = [one(input_ids=TOKENS).logits.flatten() for one in (model, loaded)]
+    assert torch.cosine_similarity(*logits, dim=0) > 0.99
+
+
+def test_the_layers_that_a_gpu_would_take_as_blocks(sh):
+    model = saved_model("RobertaForMaskedLM", TEXT)
+    sh("tensorctl convert m --quantize fp8-block --keep '*.key.*' -o q/")
+    config = json.loads(Path("q/config.json").read_text())["quantization_config"]
+    stored = safetensors.torch.load_file("q/model.safetensors")
+    for name, module in model.named_modules():
+        if isinstance(module, torch.nn.Linear):
+            is_converted = should_convert_module(name, config["modules_to_not_convert"])
+            assert is_converted == (f"{name}.weight_scale_inv" in stored), name
+
+
+def test_int8_experts_come_with_a_note(sh):
+    saved_model("MixtralForCausalLM", TEXT)
+    assert b"'*.experts.*=fp8'" in sh("tensorctl convert m --quantize int8 -o q/ 2>&1")
 
 
 @pytest.mark.parametrize("scheme", ["fp8", "int8"])

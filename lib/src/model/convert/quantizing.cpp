@@ -5,6 +5,7 @@
 
 #include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/module_names.h"
 #include "core/strings.h"
 #include "ops/values/encode.h"
 #include "tensorctl/metadata.h"
@@ -54,6 +55,11 @@ bool may_hold(const Tensor& tensor, const std::string& scheme) {
   return is_ggml(scheme) || (tensor.shape.size() == 2 && ("." + tensor.name).ends_with(".weight"));
 }
 
+bool is_layer_weight(const Tensor& tensor) {
+  return tensor.shape.size() == 2 &&
+         is_in_numbered_layer(tensor.name.substr(0, tensor.name.rfind('.')));
+}
+
 bool is_usually_quantized(const Tensor& tensor, const std::string& scheme) {
   if (!is_ggml(scheme)) return !has_any("." + tensor.name, kNotLinear);
   // To ggml, leading axes of 1 do not count.
@@ -94,6 +100,9 @@ const QuantizeRule* Quantizing::rule_for(const Tensor& tensor) {
   if (keeps_.match(tensor.name) || rule == rules_.end() || !may_hold(tensor, rule->scheme))
     return nullptr;
   if (rule->pattern != tensor.name && !is_usually_quantized(tensor, rule->scheme)) return nullptr;
+  // Heads and projectors have many names, and loaders tie and rename them.
+  if (rule->pattern == "*" && !is_ggml(rule->scheme) && has_layers_ && !is_layer_weight(tensor))
+    return nullptr;
   matched_[rule - rules_.begin()] = true;
   return &*rule;
 }
@@ -116,6 +125,7 @@ void Quantizing::add_quantized(const Tensor& tensor, const std::string& scheme,
         return extent > kFp8Block && extent % kFp8Block != 0;
       }))
     uneven_ = tensor.name;
+  if (scheme == "int8" && is_routed_expert(tensor.name)) int8_expert_ = tensor.name;
   ScaledCodes made =
       encode_scaled(tensor, builtin_dtype(scheme == "int8" ? "int8" : "float8_e4m3fn"),
                     by_block ? kFp8Block : 1, by_block ? kFp8Block : tensor.shape[1], context_);
@@ -129,6 +139,8 @@ std::unordered_set<std::string> Quantizing::apply(ModelBatch& batch,
                                                   const Quantization& quantization) {
   std::unordered_set<std::string> made;
   if (rules_.empty()) return made;
+  for (const ModelPart& part : batch)
+    has_layers_ = has_layers_ || std::ranges::any_of(part.bundle.tensors, is_layer_weight);
   for (ModelPart& part : batch) {
     std::vector<Tensor>& out = part.bundle.tensors;
     for (Tensor& tensor : std::exchange(out, {})) {
@@ -176,6 +188,11 @@ void Quantizing::write_notes(bool writes_config) const {
     note(context_,
          "loaders need a quantization_config too, which is written only with "
          "`WriteOptions::model_folder`");
+  if (!int8_expert_.empty())
+    note(context_,
+         "transformers cannot load experts such as {} as int8; for it, put "
+         "`ModelConversion::quantize='*.experts.*=fp8'` first",
+         quote(int8_expert_));
   if (!uneven_.empty())
     note(context_,
          "weights such as {} are not whole blocks of 128, which transformers misreads on a CPU; "

@@ -30,6 +30,8 @@ class Quantizing {
   std::int64_t left_ = 0;
   std::string first_left_;  // a matrix, if there is one
   std::string uneven_;      // a weight that is not whole blocks of fp8-block
+  std::string int8_expert_;
+  bool has_layers_ = false;  // that are numbered
   bool has_scales_ = false;
 };
 
