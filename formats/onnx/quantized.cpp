@@ -28,6 +28,17 @@ constexpr auto kOperands = std::to_array<Operand>({
     {"QLinearConv", -1, 6, 7, 1},
 });
 
+constexpr int kQLinearConvBias = 8;
+
+// A node that takes no scale agrees with any.
+bool scale_alike(const DeclaredScaling& a, const DeclaredScaling& b, std::int64_t rank) {
+  const auto axis = [&](const DeclaredScaling& of) {
+    return of.axis < 0 ? of.axis + rank : of.axis;
+  };
+  return (a.scale.empty() || b.scale.empty() || a.scale == b.scale) &&
+         a.zero_point == b.zero_point && axis(a) == axis(b) && a.block == b.block;
+}
+
 }  // namespace
 
 bool is_quantized_operator(std::string_view type) {
@@ -48,14 +59,22 @@ void QuantizedInputs::add(const QuantizedNode& node) {
     const DeclaredScaling scaling{input(operand.codes), input(operand.scale),
                                   input(operand.zero_point), operand.axis.value_or(node.axis),
                                   node.block_size};
-    if (!scaling.codes.empty())
-      uses_[scaling.codes] = {node.type, std::make_shared<DeclaredScaling>(scaling)};
+    if (!scaling.codes.empty()) {
+      Use& use = uses_[scaling.codes];
+      use.type = node.type;
+      use.is_companion = false;
+      // The first one decodes, so it must have a scale if any has.
+      use.scalings.push_back(scaling);
+      if (!scaling.scale.empty()) std::swap(use.scalings.front(), use.scalings.back());
+    }
     for (const std::string& name : {scaling.scale, scaling.zero_point}) {
-      if (!name.empty()) uses_[name] = {node.type, nullptr, true};
+      if (!name.empty()) uses_[name] = {node.type, {}, true};
     }
   }
   for (const std::string& name : node.inputs)
-    uses_.try_emplace(name, Use{node.type, nullptr, false, &name == node.inputs.data()});
+    uses_.try_emplace(name, Use{node.type, {}, false, &name == node.inputs.data()});
+  if (node.type == "QLinearConv" && !input(kQLinearConvBias).empty())
+    uses_[input(kQLinearConvBias)].is_scaled_bias = true;
 }
 
 void QuantizedInputs::label(Tensor& tensor) const {
@@ -67,8 +86,15 @@ void QuantizedInputs::label(Tensor& tensor) const {
   if (is_known && is_wide_float && !use.is_companion)
     return;  // a bias, or a weight that is yet to be quantized
   Origin& origin = tensor.own_origin();
-  origin.scheme = "ONNX quantized constants (" + use.type + ")";
-  origin.scaling = use.scaling;
+  const bool has_one_scaling = std::ranges::all_of(use.scalings, [&](const DeclaredScaling& one) {
+    return scale_alike(one, use.scalings.front(), std::ssize(tensor.shape));
+  });
+  const std::string_view remark = use.is_scaled_bias ? ", as a bias that has no scale of its own"
+                                  : has_one_scaling  ? ""
+                                                     : ", in nodes that scale it differently";
+  origin.scheme = "ONNX quantized constants (" + use.type + std::string(remark) + ")";
+  if (remark.empty() && !use.scalings.empty())
+    origin.scaling = std::make_shared<DeclaredScaling>(use.scalings.front());
   // Of other operators: scales are floats, and zero points have at most one axis, but for blocks.
   origin.is_companion =
       is_known ? use.is_companion : is_wide_float || (!use.is_first && tensor.shape.size() < 2);

@@ -23,10 +23,11 @@ class QuantizedInputs {
 
  private:
   struct Use {
-    std::string type;  // of the node
-    std::shared_ptr<const DeclaredScaling> scaling;
+    std::string type;                       // of the node
+    std::vector<DeclaredScaling> scalings;  // of each node that takes it as codes
     bool is_companion = false;
     bool is_first = false;
+    bool is_scaled_bias = false;  // by the product of two other inputs
   };
   std::unordered_map<std::string, Use> uses_;  // by name
 };

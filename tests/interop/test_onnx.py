@@ -220,6 +220,42 @@ def test_what_onnx_cannot_hold_is_refused(sh):
     assert "complex32" in sh.refusal("tensorctl convert c.raw --in-dtype c32 --in-shape 1 -o w.pb")
 
 
+def save_quantized(nodes):
+    constants = {
+        "q": np.int8([[1, 2], [3, 4]]),
+        "s": np.float32([2, 3]),
+        "t": np.float32([5, 7]),
+        "z": np.int8([1, 1]),
+        "bias": np.int32([1, 2]),
+    }
+    initializers = [from_array(array, name) for name, array in constants.items()]
+    onnx.save(helper.make_model(graph_of(nodes, initializers)), "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "axis", "agrees"),
+    [("qs", 1, True), ("qs", -1, True), ("qs", 0, False), ("qt", 1, False), ("qsz", 1, False)],
+)
+def test_codes_that_two_nodes_share(sh, inputs, axis, agrees):
+    first = helper.make_node("DequantizeLinear", ["q", "s"], ["a"])
+    save_quantized([first, helper.make_node("DequantizeLinear", list(inputs), ["b"], axis=axis)])
+    command = "tensorctl convert m.onnx --dequantize -t q -o q.npy"
+    if agrees:
+        sh(command)
+        assert np.load("q.npy").tolist() == [[2, 6], [6, 12]]
+    else:
+        assert "scale it differently" in sh.refusal(command)
+
+
+def test_the_bias_of_a_quantized_convolution_is_refused(sh):
+    inputs = ["x", "xs", "xz", "q", "s", "z", "ys", "yz", "bias"]
+    save_quantized([helper.make_node("QLinearConv", inputs, ["y"])])
+    command = "tensorctl convert m.onnx --dequantize"
+    assert "as a bias" in sh.refusal(f"{command} -o all.npz")
+    sh(f"{command} -t q -o q.npy")
+    assert np.load("q.npy").tolist() == [[0, 2], [6, 9]]
+
+
 def test_minilm_from_hugging_face(sh):
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     graph = onnx.load(path).graph

@@ -85,6 +85,81 @@ def test_a_tensor_that_is_short_or_missing_is_an_error(sh, make):
     assert not Path("o.npz").exists()
 
 
+DEQUANTIZE = "tensorctl convert m --dequantize -o out/"
+
+
+def decoded(sh):
+    sh(DEQUANTIZE)
+    return safetensors.numpy.load_file("out/model.safetensors")
+
+
+@pytest.mark.parametrize("make", [p.gptq, p.awq])
+@pytest.mark.parametrize("file", ["config.json", "quantize_config.json"])
+def test_rotated_weights_are_refused(sh, make, file):
+    tensors, _, config = make(64, 128)
+    rotated = {**config, "rotation": "hadamard"}
+    p.save_model(Path("m"), tensors, rotated if file == "config.json" else config)
+    if file != "config.json":
+        Path("m", file).write_text(json.dumps(rotated))
+    assert "'rotation'" in sh.refusal(DEQUANTIZE)
+
+
+@pytest.mark.parametrize("setting", [{"rotation": None}, {"sparsity_config": {"format": "dense"}}])
+def test_settings_that_change_no_weight(sh, setting):
+    tensors, values, config = p.compressed(4, 128)
+    p.save_model(Path("m"), tensors, config | setting)
+    np.testing.assert_array_equal(decoded(sh)["l.weight"], values)
+
+
+def test_sparse_weights_are_refused(sh):
+    tensors, _, config = p.compressed(4, 128)
+    p.save_model(Path("m"), tensors, config | {"sparsity_config": {"format": "sparse-bitmask"}})
+    assert "sparsity_config" in sh.refusal(DEQUANTIZE)
+
+
+@pytest.mark.parametrize("activation", ["act", "gelu_impl", "activation_fn"])
+def test_awq_with_a_scaled_activation_is_refused(sh, activation):
+    layer, _, config = p.awq(64, 128)
+    tensors = {f"{name}.{end}": layer[end] for name in ("mlp.fc", "attn.o") for end in layer}
+    p.save_model(Path("m"), tensors | {f"mlp.{activation}.scales": p.scales_of(128)}, config)
+    for options in ("", f"--exclude '*.{activation}.scales'"):
+        message = sh.refusal(f"{DEQUANTIZE} {options}")
+        assert f"'l.mlp.{activation}.scales'" in message
+        assert "--exclude" not in message
+    sh(f"{DEQUANTIZE} -t '*.attn.*'")
+
+
+@pytest.mark.parametrize("bits", [3, 5, 6, 7])
+def test_padded_words_of_compressed_tensors_are_refused(sh, bits):
+    tensors, _, config = p.compressed(4, 256, bits)
+    tensors["weight_packed"] = np.zeros((4, -(-256 // (32 // bits))), np.int32)
+    p.save_model(Path("m"), tensors, config)
+    assert f"{bits} bits, in the older" in sh.refusal(DEQUANTIZE)
+
+
+def test_a_width_that_the_config_lacks_is_not_guessed(sh):
+    p.save_model(Path("m"), p.compressed(4, 256, 8)[0], p.compressed(4, 256, 4)[2])
+    assert "another model's" in sh.refusal(DEQUANTIZE)
+
+
+def test_a_shape_that_fits_both_packings_has_a_note(sh):
+    tensors, _, config = p.compressed(4, 16, 3, None)
+    p.save_model(Path("m"), tensors, config)
+    assert b"densely packed" in sh(f"{DEQUANTIZE} 2>&1")
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+@pytest.mark.parametrize("size", [1, 64])
+def test_scales_of_the_kv_cache(sh, size, is_declared):
+    tensors, _, config = p.compressed(4, 128)
+    cache = {"attn.k_scale": p.scales_of(size), "attn.k_zero_point": np.zeros(size, np.int8)}
+    config["kv_cache_scheme"] = {"num_bits": 8} if is_declared else None
+    p.save_model(Path("m"), tensors | cache, config)
+    assert (b"KV cache" in sh(f"{DEQUANTIZE} 2>&1")) == (size == 1 and not is_declared)
+    kept = set() if is_declared or size == 1 else {f"l.{name}" for name in cache}
+    assert safetensors.numpy.load_file("out/model.safetensors").keys() == {"l.weight", *kept}
+
+
 def test_a_pipe_of_codes_and_scales(sh):
     tensors, values, config = p.awq(1160, 1536)
     p.save_model(Path("m"), tensors, config)

@@ -1,5 +1,6 @@
 // Decodes a whole model, or refuses it by the name of its scheme.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/dtype_table.h"
@@ -12,6 +13,17 @@
 #include "tensorctl/quantization.h"
 
 namespace tensorctl {
+namespace {
+
+// ".mlp" for "mlp.fc.qweight".
+std::string parent_module_of(const Tensor& tensor) {
+  const std::string name = dotted(tensor.name);
+  const std::string module = name.substr(0, name.rfind('.'));
+  return module.substr(0, module.rfind('.'));
+}
+
+}  // namespace
+
 class Dequantizer::State {
  public:
   State(DequantizeOptions options, Context context)
@@ -19,8 +31,10 @@ class Dequantizer::State {
 
   void collect(const Bundle& shard) {
     decoder.collect(shard);
-    for (const Tensor& tensor : shard.tensors)
+    for (const Tensor& tensor : shard.tensors) {
       has_blocks_ = has_blocks_ || tensor.dtype.block() > 1;
+      if (scales_activation(tensor)) activation_scales_[parent_module_of(tensor)] = tensor.name;
+    }
   }
 
   void apply(std::span<Bundle* const> shards, const Slice& slice) {
@@ -53,8 +67,15 @@ class Dequantizer::State {
       throw error_with(
           ErrorKind::kBadInput,
           say("it is named as a quantized tensor's companion, but the inputs have no codes for it; "
-              "name the model's whole folder, or leave it out with `ModelSource::exclude`"),
+              "name the model's whole folder; if that has none either, the scheme is unknown, and "
+              "leaving it out with `ModelSource::exclude` may give a wrong model"),
           orphan.origin().file, orphan.name);
+    }
+    if (!presumed_cache_scale_.empty()) {
+      note(context_,
+           "single numbers such as {} are dropped as scales of the KV cache, though no config "
+           "says that it is quantized",
+           quote(std::exchange(presumed_cache_scale_, {})));
     }
     if (!unscaled_.empty()) {
       note(context_,
@@ -69,6 +90,24 @@ class Dequantizer::State {
  private:
   using Identity = std::pair<std::string, std::string>;  // file and name
 
+  // AWQ divides an activation by a vector, and multiplies the next layer's columns by it. The
+  // scales of its layers are matrices.
+  bool scales_activation(const Tensor& tensor) {
+    if (tensor.shape.size() != 1 || !tensor.name.ends_with(".scales")) return false;
+    const std::string name = dotted(tensor.name);
+    return name.ends_with(".act.scales") || name.ends_with(".gelu_impl.scales") ||
+           layers_.configs.beside(tensor.origin().file).method == "awq";
+  }
+
+  // The layers beside such a vector are refused, so that leaving it out gives no wrong model.
+  void refuse_scaled_activation(const Tensor& tensor, const QuantizationConfig& config) {
+    if (activation_scales_.empty()) return;
+    const auto scales = activation_scales_.find(parent_module_of(tensor));
+    if (scales == activation_scales_.end()) return;
+    if (tensor.name.ends_with(".qweight") || (config.method == "awq" && scales_activation(tensor)))
+      fail_undecoded(fmt::format("AWQ and a scaled activation ({})", quote(scales->second)));
+  }
+
   // Nothing for a tensor that stays as it is, or is a companion.
   std::optional<Tensor> values_of(const Tensor& tensor, Bundle& shard) {
     if (tensor.dtype.block() > 1) {
@@ -78,6 +117,7 @@ class Dequantizer::State {
     }
     const QuantizationConfig& config = layers_.configs.beside(tensor.origin().file);
     if (!config.obstacle.empty() && !has_blocks_) fail_undecoded(config.obstacle);
+    refuse_scaled_activation(tensor, config);
     const QuantizedRole role = layers_.role_of(tensor);
     if (role.kind == QuantizedRole::Kind::kCompanion) return {};
     std::vector<Tensor> used;
@@ -117,7 +157,12 @@ class Dequantizer::State {
                   "a file, and name that",
                   tensor.origin().file, tensor.name);
     }
-    if (layers_.is_marker(tensor)) return true;
+    if (layers_.is_marker(tensor)) {
+      if (is_named_for_cache(tensor) &&
+          !layers_.configs.beside(tensor.origin().file).quantizes_cache)
+        presumed_cache_scale_ = tensor.name;
+      return true;
+    }
     // Plain models have such names too.
     const auto ends = [&](std::string_view ending) { return tensor.name.ends_with(ending); };
     const bool is_likely =
@@ -135,6 +180,8 @@ class Dequantizer::State {
   std::set<Identity> decoded_;
   std::set<Identity> unscaled_;  // float8 tensors that are taken for values
   std::vector<Tensor> orphans_;
+  std::map<std::string, std::string> activation_scales_;  // their names, by parent module
+  std::string presumed_cache_scale_;
   bool has_blocks_ = false;  // then the config beside the file describes another copy of the model
 };
 

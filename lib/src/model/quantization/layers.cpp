@@ -51,6 +51,10 @@ bool is_named_as_companion(const Tensor& tensor) {
   return ends_with_any(dotted(tensor.name), unmistakable_endings());
 }
 
+bool is_named_for_cache(const Tensor& tensor) {
+  return ends_with_any(dotted(tensor.name), cache_endings());
+}
+
 void LayerIndex::collect(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
     std::string key = dotted(tensor.name);
@@ -130,7 +134,12 @@ std::optional<Tensor> LayerIndex::companion(const Layer& layer, std::string_view
 }
 
 bool LayerIndex::is_marker(const Tensor& tensor) {
-  if (!ends_with_any(dotted(tensor.name), marker_endings())) return false;
+  if (is_named_for_cache(tensor)) {
+    if (configs.beside(tensor.origin().file).quantizes_cache) return true;
+    if (element_count(tensor.shape) != 1) return false;
+  } else if (!ends_with_any(dotted(tensor.name), marker_endings())) {
+    return false;
+  }
   if (!has_layers_) {
     has_layers_ = std::any_of(entries_.begin(), entries_.end(), [&](const auto& entry) {
       return match(entry.first, entry.second).has_value();

@@ -71,4 +71,7 @@ class LayerIndex {
 // Whether its name is one that only a companion has.
 bool is_named_as_companion(const Tensor& tensor);
 
+// Whether its name is that of a scale or a zero point of the KV cache.
+bool is_named_for_cache(const Tensor& tensor);
+
 }  // namespace tensorctl

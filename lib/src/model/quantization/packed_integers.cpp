@@ -16,6 +16,9 @@ namespace {
 
 int64_t words_for(int64_t count, int64_t bits) { return ceil_div(checked_mul(count, bits), 32); }
 
+// Older versions of compressed-tensors let no code straddle two words.
+int64_t padded_words_for(int64_t count, int64_t bits) { return ceil_div(count, 32 / bits); }
+
 Shape with_last(Shape shape, int64_t last) {
   shape.back() = last;
   return shape;
@@ -91,6 +94,7 @@ int gptq_bits(const StoredLayer& stored, const Tensor& zeros, int64_t rows,
 struct PackedSettings {
   std::set<int64_t> bits;
   std::set<int64_t> group_sizes;
+  int64_t padded_bits = 0;       // a configured width whose older packing fits, and differs
   bool needs_zero_point = true;  // in every group of layers that fits
   bool needs_order = true;
 };
@@ -103,9 +107,11 @@ PackedSettings packed_settings(const StoredLayer& stored, int64_t columns) {
     groups->for_each_member("'config_groups'", [&](std::string_view, Json group) {
       const std::optional<Json> weights = group.member("weights");
       const int64_t bits = integer_in(weights, "num_bits");
-      if (bits < 1 || bits > 8 || words_for(columns, bits) != stored.codes.shape.back() ||
-          weights->member_text("type") == "float")
-        return;
+      if (bits < 1 || bits > 8 || weights->member_text("type") == "float") return;
+      if (32 % bits != 0 && columns > 32 / bits &&
+          padded_words_for(columns, bits) == stored.codes.shape.back())
+        found.padded_bits = bits;
+      if (words_for(columns, bits) != stored.codes.shape.back()) return;
       found.bits.insert(bits);
       found.group_sizes.insert(integer_in(weights, "group_size"));
       const std::optional<Json> symmetric = weights->member("symmetric");
@@ -113,8 +119,8 @@ PackedSettings packed_settings(const StoredLayer& stored, int64_t columns) {
       found.needs_order = found.needs_order && (weights->member_text("actorder") == "group" ||
                                                 weights->member_text("actorder") == "dynamic");
     });
+    if (groups->size() > 0) return found;
   }
-  if (!found.bits.empty()) return found;
   found.needs_zero_point = found.needs_order = false;
   for (int64_t bits = 1; bits <= 8; ++bits) {
     if (words_for(columns, bits) == stored.codes.shape.back()) found.bits.insert(bits);
@@ -135,7 +141,15 @@ Tensor decode_packed(const StoredLayer& stored) {
   if (shape.back() < 1 || with_last(shape, 0) != with_last(stored.codes.shape, 0))
     stored.fail_misfit(extents);
   const PackedSettings settings = packed_settings(stored, shape.back());
+  if (settings.bits.empty() && settings.padded_bits != 0)
+    stored.fail_variant(fmt::format("{} bits, in the older, padded packing", settings.padded_bits));
   if (settings.bits.size() != 1) stored.fail_misfit(extents);
+  if (settings.padded_bits != 0) {
+    note(stored.context,
+         "{} is read as densely packed; its shape also fits {} bits as compressed-tensors 0.12 "
+         "pads them, and then the values are wrong",
+         quote(stored.codes.name), settings.padded_bits);
+  }
   const int bits = static_cast<int>(*settings.bits.begin());
   require_rows(stored, scales, shape);
   GroupedCodes layer{.codes = stored.codes,

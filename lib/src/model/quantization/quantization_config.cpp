@@ -55,6 +55,29 @@ std::vector<Shape> blocks_in(Json settings) {
   return blocks;
 }
 
+bool is_turned_on(Json value) {
+  if (value.type() == JsonType::kArray || value.type() == JsonType::kObject)
+    return value.size() > 0;
+  const std::string text = value.dump();
+  return text != "null" && text != "false" && text != R"("")";
+}
+
+// Rotated or sparse weights may look like any others.
+std::string obstacle_in(Json settings) {
+  std::string obstacle;
+  if (settings.type() != JsonType::kObject) return obstacle;
+  settings.for_each_member("the settings", [&](std::string_view key, Json value) {
+    if (!is_turned_on(value)) return;
+    if (key == "transform_config" ||
+        (key == "sparsity_config" && value.member_text("format") != "dense")) {
+      obstacle = fmt::format("compressed-tensors' {}", key);
+    } else if (key.find("rotation") != key.npos || key.find("hadamard") != key.npos) {
+      obstacle = fmt::format("rotated weights (the config has {})", quote(key));
+    }
+  });
+  return obstacle;
+}
+
 QuantizationConfig parse_settings(Json settings, std::string_view default_method) {
   const std::string_view method = settings.member_text("quant_method");
   QuantizationConfig config{.method = lower_case(method.empty() ? default_method : method),
@@ -67,11 +90,8 @@ QuantizationConfig parse_settings(Json settings, std::string_view default_method
   if (!config.method.empty() && !is_known_method(config.method)) {
     config.obstacle = "the unknown quant_method " + quote(config.method);
   }
-  // Rotated or sparse weights may look like any others.
-  for (const std::string_view key : {"transform_config", "sparsity_config"}) {
-    const std::optional<Json> value = settings.member(key);
-    if (value && value->size() > 0) config.obstacle = fmt::format("compressed-tensors' {}", key);
-  }
+  config.quantizes_cache =
+      settings.member("kv_cache_scheme") || settings.member("kv_cache_quant_algo");
   return config;
 }
 
@@ -92,9 +112,8 @@ QuantizationConfig config_in(const std::string& folder) {
   QuantizationConfig config;
   for (const ConfigPlace& place : kConfigPlaces) {
     // GPTQ's own file may say what config.json does not.
-    if (config.settings &&
-        (config.method != "gptq" || !config.gptq_format.empty() || place.method != "gptq"))
-      continue;
+    const bool may_be_gptqmodel = config.method == "gptq" || config.method == "awq";
+    if (config.settings && (!may_be_gptqmodel || place.method != "gptq")) continue;
     const std::string path = folder + std::string(place.file);
     try {
       const std::shared_ptr<const JsonDocument> document = read_config(path);
@@ -105,7 +124,8 @@ QuantizationConfig config_in(const std::string& folder) {
         config.document = document;
         config.settings = settings;
       }
-      config.gptq_format = gptq_format_in(*settings);
+      if (config.gptq_format.empty()) config.gptq_format = gptq_format_in(*settings);
+      if (config.obstacle.empty()) config.obstacle = obstacle_in(*settings);
     } catch (Error& error) {
       error.add_context(path);
       return {.fault = error};

@@ -17,6 +17,7 @@ struct QuantizationConfig {
   std::shared_ptr<const JsonDocument> document;
   std::optional<Json> settings;  // within the document
   std::string gptq_format;       // from whichever file names it
+  bool quantizes_cache = false;  // of keys and values
   std::optional<Error> fault;    // if a file could not be read
 };
 

@@ -117,7 +117,12 @@ const Words& unmistakable_endings() {
 }
 
 const Words& marker_endings() {
-  static const Words endings = words(".scaled_fp8 .comfy_quant .k_scale .v_scale .kv_scale");
+  static const Words endings = words(".scaled_fp8 .comfy_quant");
+  return endings;
+}
+
+const Words& cache_endings() {
+  static const Words endings = words(".k_scale .v_scale .kv_scale .k_zero_point .v_zero_point");
   return endings;
 }
 

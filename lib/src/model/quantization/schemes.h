@@ -60,6 +60,9 @@ const Scheme::Words& unmistakable_endings();
 // Endings of tensors that describe a quantized model as a whole, and belong to no layer.
 const Scheme::Words& marker_endings();
 
+// Endings of the scales and zero points of a quantized KV cache. Learned weights have them too.
+const Scheme::Words& cache_endings();
+
 // Whether a config's quant_method is one whose tensors the table recognises.
 bool is_known_method(std::string_view method);
 
