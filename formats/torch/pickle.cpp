@@ -1,6 +1,7 @@
 #include "torch/pickle.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "common/limits.h"
 #include "core/fail.h"
@@ -14,8 +15,15 @@ using Kind = Value::Kind;
 
 // A checkpoint with the most tensors that a file may have needs about half of this.
 constexpr size_t kMostValues = 32 * kMaxTensors;
+// A tensor needs none, and a module a few.
+constexpr size_t kMostListsAndDicts = 4 * kMaxTensors;
 constexpr size_t kMostSteps = 400 * kMaxTensors;
+// Past this many, a node needs two bytes of the pickle, as all but () have when Python writes them.
+// That holds memory to about ten times the pickle's size.
+constexpr size_t kFreeNodes = 1'000'000;
 constexpr uint32_t kNone = 0;
+constexpr uint32_t kFalse = 1;
+constexpr uint32_t kTrue = 2;
 constexpr size_t kFilledLater = 3;  // an object's state, entries and elements
 
 }  // namespace
@@ -31,22 +39,32 @@ class Pickle::Machine {
       : pickle_(pickle), source_(source), start_(source.position()) {}
 
   uint32_t run() {
-    pickle_.nodes_.emplace_back();
+    pickle_.nodes_ = {{}, {Kind::kBool, 0x89, 0, 0, 0}, {Kind::kBool, 0x88, 0, 0, 1}};
     for (uint8_t opcode = 0; (opcode = number<uint8_t>()) != '.';) {
       opcode_ = opcode;
       if (!push_scalar(opcode) && !build(opcode) && !manage(opcode)) {
         fail_damaged_pickle(fmt::format("opcode 0x{:02x} at byte {} is unknown", opcode,
                                         source_.position() - start_ - 1));
       }
-      if (std::max({pickle_.nodes_.size(), stack_.size(), marks_.size(), memo_.size()}) >
-          kMostValues) {
-        fail(ErrorKind::kLimit, "the pickle has more values than the limit of {}", kMostValues);
-      }
+      check_size();
     }
     return pop();
   }
 
  private:
+  void check_size() const {
+    const size_t nodes = pickle_.nodes_.size();
+    if (std::max({nodes, stack_.size(), marks_.size(), memo_.size()}) > kMostValues)
+      fail(ErrorKind::kLimit, "the pickle has more values than the limit of {}", kMostValues);
+    if (nodes > kFreeNodes &&
+        nodes - kFreeNodes > static_cast<size_t>(source_.position() - start_) / 2) {
+      fail(ErrorKind::kLimit,
+           "the pickle has more values than the limit of {} and one for every two of its bytes; "
+           "Python writes no such pickle, so save or download it again",
+           kFreeNodes);
+    }
+  }
+
   std::string read(uint64_t count) { return read_in_header(source_, start_, count, "the pickle"); }
 
   template <typename T>
@@ -71,9 +89,37 @@ class Pickle::Machine {
     return static_cast<uint32_t>(pickle_.nodes_.size() - 1);
   }
 
-  uint32_t add_items(Kind kind, std::vector<uint32_t> items) {
-    pickle_.items_.push_back(std::move(items));
-    return add(kind, 0, std::ssize(pickle_.items_) - 1);
+  static size_t room_for(size_t items) { return items == 0 ? 0 : std::bit_ceil(items); }
+
+  uint32_t add_items(Kind kind, const std::vector<uint32_t>& items) {
+    std::deque<uint32_t>& all = pickle_.items_;
+    const size_t first = all.size();
+    all.insert(all.end(), items.begin(), items.end());
+    if (kind == Kind::kList || kind == Kind::kDict) {
+      if (++lists_and_dicts_ > kMostListsAndDicts) {
+        fail(ErrorKind::kLimit,
+             "the pickle has more lists and dicts than the limit of {}; save the tensors without "
+             "them",
+             kMostListsAndDicts);
+      }
+      all.resize(first + room_for(items.size()));
+    }
+    return add(kind, static_cast<uint32_t>(items.size()), static_cast<int64_t>(first));
+  }
+
+  // A list that outgrows its room moves to the end, unless it is there already.
+  void append_items(Node& node, const std::vector<uint32_t>& items) {
+    std::deque<uint32_t>& all = pickle_.items_;
+    const size_t size = node.size + items.size();
+    if (size > room_for(node.size)) {
+      if (node.data + room_for(node.size) != all.size()) {
+        const int64_t old = std::exchange(node.data, std::ssize(all));
+        for (uint32_t i = 0; i < node.size; ++i) all.push_back(all[old + i]);
+      }
+      all.resize(node.data + room_for(size));
+    }
+    std::ranges::copy(items, all.begin() + node.data + node.size);
+    node.size = static_cast<uint32_t>(size);
   }
 
   bool push(uint32_t id) {
@@ -81,9 +127,9 @@ class Pickle::Machine {
     return true;
   }
   bool push(Kind kind, int64_t data) { return push(add(kind, 0, data)); }
-  bool push_items(Kind kind, std::vector<uint32_t> items) {
+  bool push_items(Kind kind, const std::vector<uint32_t>& items) {
     if (kind == Kind::kDict && items.size() % 2 != 0) fail_damaged_pickle("a key has no value");
-    return push(add_items(kind, std::move(items)));
+    return push(add_items(kind, items));
   }
   bool push_text(Kind kind, std::string_view text) {
     // STACK_GLOBAL can copy a remembered text over and over.
@@ -139,9 +185,9 @@ class Pickle::Machine {
       case 'N':
         return push(kNone);
       case 0x88:
-        return push(Kind::kBool, 1);  // NEWTRUE
+        return push(kTrue);  // NEWTRUE
       case 0x89:
-        return push(Kind::kBool, 0);  // NEWFALSE
+        return push(kFalse);  // NEWFALSE
       case 'I':
       case 'L':
         return push_decimal(line());
@@ -199,28 +245,30 @@ class Pickle::Machine {
   // The callee, its arguments, and any keywords.
   bool push_object(std::vector<uint32_t> call) {
     call.insert(call.begin() + 2, kFilledLater, kNone);
-    return push_items(Kind::kObject, std::move(call));
+    return push_items(Kind::kObject, call);
   }
 
   // The class comes first, and its arguments follow loose.
-  bool push_instance(uint32_t callee, std::vector<uint32_t> arguments) {
-    return push_object({callee, add_items(Kind::kTuple, std::move(arguments))});
+  bool push_instance(uint32_t callee, const std::vector<uint32_t>& arguments) {
+    return push_object({callee, add_items(Kind::kTuple, arguments)});
   }
 
-  std::vector<uint32_t>& items_of(uint32_t id) { return pickle_.items_[pickle_.nodes_[id].data]; }
+  uint32_t& item_of(uint32_t id, size_t index) {
+    return pickle_.items_[pickle_.nodes_[id].data + index];
+  }
 
   // Adds to the list or dict on top of the stack, or to that part of an object.
   bool extend(Kind kind, const std::vector<uint32_t>& items) {
     uint32_t target = top();
     if (pickle_.nodes_[target].kind == Kind::kObject) {
-      uint32_t& part = items_of(target)[kind == Kind::kDict ? 3 : 4];
+      uint32_t& part = item_of(target, kind == Kind::kDict ? 3 : 4);
       if (part == kNone) part = add_items(kind, {});
       target = part;
     }
     if (pickle_.nodes_[target].kind != kind || (kind == Kind::kDict && items.size() % 2 != 0)) {
       fail_damaged_pickle("items are added to something that cannot take them");
     }
-    items_of(target).insert(items_of(target).end(), items.begin(), items.end());
+    append_items(pickle_.nodes_[target], items);
     return true;
   }
 
@@ -275,7 +323,7 @@ class Pickle::Machine {
         if (pickle_.nodes_[top()].kind != Kind::kObject) {
           fail_damaged_pickle("a state has no object");
         }
-        items_of(top())[2] = state;
+        item_of(top(), 2) = state;
         return true;
       }
       default:
@@ -345,9 +393,11 @@ class Pickle::Machine {
   Source& source_;
   int64_t start_;
   uint8_t opcode_ = 0;  // the one being run
-  std::vector<uint32_t> stack_;
-  std::vector<uint32_t> marks_;  // heights of the stack
-  std::vector<uint32_t> memo_;
+  size_t lists_and_dicts_ = 0;
+  // Deques, as a vector that grows briefly takes three times its size.
+  std::deque<uint32_t> stack_;
+  std::deque<uint32_t> marks_;  // heights of the stack
+  std::deque<uint32_t> memo_;
 };
 
 Pickle::Pickle(Source& source) { root_ = Machine(*this, source).run(); }
@@ -377,17 +427,16 @@ double Value::real() const {
 
 std::string_view Value::text() const {
   const Pickle::Node& node = pickle_->nodes_[id_];
+  if (node.kind >= Kind::kTuple) return {};
   pickle_->charge(node.size / 4);
   return node.size == 0 ? "" : std::string_view(pickle_->texts_).substr(node.data, node.size);
 }
 
-size_t Value::size() const {
-  return kind() < Kind::kTuple ? 0 : pickle_->items_[pickle_->nodes_[id_].data].size();
-}
+size_t Value::size() const { return kind() < Kind::kTuple ? 0 : pickle_->nodes_[id_].size; }
 
 Value Value::operator[](size_t index) const {
   pickle_->charge(1);
-  return {*pickle_, index < size() ? pickle_->items_[pickle_->nodes_[id_].data][index] : kNone};
+  return {*pickle_, index < size() ? pickle_->items_[pickle_->nodes_[id_].data + index] : kNone};
 }
 
 Value Value::find(std::string_view key) const {

@@ -92,11 +92,12 @@ class Pickle {
     Value::Kind kind = Value::Kind::kNone;
     uint8_t opcode = 0;
     uint16_t module_size = 0;
-    uint32_t size = 0;  // of a text
-    int64_t data = 0;   // a number's bits, an offset in texts_, or an index in items_
+    uint32_t size = 0;  // of a text, or the number of items
+    int64_t data = 0;   // a number's bits, or an offset in texts_ or in items_
   };
-  std::deque<Node> nodes_;  // the first is None
-  std::deque<std::vector<uint32_t>> items_;
+  std::deque<Node> nodes_;  // the first are None, False and True
+  // Each node's items side by side. A list or a dict has room for the next power of two.
+  std::deque<uint32_t> items_;
   std::string texts_;
   uint32_t root_ = 0;
   uint8_t protocol_ = 0;

@@ -216,6 +216,14 @@ TEST_CASE_FIXTURE(Limits, "a zstd window of 128 MiB") {
   refuses(capped() + "inspect past.zst", {"past.zst", "limit of 128 MiB"});
 }
 
+TEST_CASE_FIXTURE(Limits, "a pickle of millions of empty containers") {
+  // As Python writes lists, and as only a forger writes tuples.
+  check_past("x.pt", torch::checkpoint("(" + repeated("]\x94", 8'000'000) + "l"),
+             "lists and dicts than the limit of 2000000");
+  check_past("x.pt", torch::checkpoint("(" + repeated(")", 16'000'000) + "l"),
+             "one for every two of its bytes");
+}
+
 TEST_CASE_FIXTURE(Limits, "a small pickle cannot ask for endless work") {
   const std::string flags =
       "}(" + torch::text(std::string(100'000, 'k')) + std::string(20'000 - 1, '2') + "u";
