@@ -137,6 +137,36 @@ def test_cells_are_reduced_as_numpy_reduces_them(sh, shape, order):
         assert (plot["min"], plot["max"]) == (float(x.min()), float(x.max()))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_a_special_value_spoils_only_its_own_cell(sh, dtype):
+    x = np.random.default_rng(8).standard_normal((700, 1001)).astype(dtype)
+    x[0, 0], x[333, 517], x[699, 1000] = np.inf, np.nan, -np.inf
+    np.save("x.npy", x)
+    [plot] = sh.json("tensorctl plot x.npy --json --reduce max")
+    down, across = plot["cell"]
+    expected = [
+        [x[i : i + down, j : j + across] for j in range(0, 1001, across)]
+        for i in range(0, 700, down)
+    ]
+    for found_row, row in zip(plot["values"], expected, strict=True):
+        for found, cell in zip(found_row, row, strict=True):
+            assert found == float(cell.max()) or not np.isfinite(cell).all()
+    assert (plot["nan"], plot["posinf"], plot["neginf"]) == (1, 1, 1)
+    assert plot["min"] == float(x[np.isfinite(x)].min())
+
+
+@pytest.mark.parametrize("span", [(0, 1), (-0.3, 0.7), (1e15, 1e15 + 50), (-1e308, 1e308)])
+def test_values_beside_the_edges_of_bins(sh, span):
+    flags = f"--hist --json --bins 30 --range {span[0]!r},{span[1]!r}"
+    np.save("x.npy", np.array(span, float))
+    edges = np.array(sh.json(f"tensorctl plot x.npy {flags}")[0]["edges"], float)
+    x = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
+    np.save("x.npy", x)
+    [plot] = sh.json(f"tensorctl plot x.npy {flags}")
+    assert plot["counts"] == np.histogram(x, edges)[0].tolist()
+    assert (plot["below"], plot["above"]) == (1, 1)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float64", "int16"])
 @pytest.mark.parametrize("flags", ["", "--bins 1000", "--bins 10 --range -50,50"])
 def test_histograms_count_as_numpy_does(sh, dtype, flags):

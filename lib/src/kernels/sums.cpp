@@ -107,6 +107,56 @@ Moments moments_as(Reals values) {
           *std::max_element(highs.begin(), highs.end()) + 0.0, sum.total(), squares.total()};
 }
 
+// kVectors vectors of columns, from `first` on.
+template <typename T, size_t kVectors>
+HWY_INLINE void sum_some_columns(const uint8_t* top, size_t first, int64_t rows, int64_t stride,
+                                 ColumnSums& out) {
+  const uint8_t* in = top + first * sizeof(T);
+  std::array<V, kVectors> sum;
+  for (size_t k = 0; k < kVectors; ++k) sum[k] = load_reals<T>(in + k * kLanes * sizeof(T));
+  std::array<V, kVectors> low = sum;
+  std::array<V, kVectors> high = sum;
+  for (int64_t row = 1; row < rows; ++row) {
+    in += stride * sizeof(T);
+#pragma GCC unroll 4
+    for (size_t k = 0; k < kVectors; ++k) {
+      const V value = load_reals<T>(in + k * kLanes * sizeof(T));
+      sum[k] = hn::Add(sum[k], value);
+      low[k] = hn::Min(low[k], value);
+      high[k] = hn::Max(high[k], value);
+    }
+  }
+  for (size_t k = 0; k < kVectors; ++k) {
+    hn::StoreU(sum[k], kDoubles, &out.sum[first + k * kLanes]);
+    hn::StoreU(low[k], kDoubles, &out.min[first + k * kLanes]);
+    hn::StoreU(high[k], kDoubles, &out.max[first + k * kLanes]);
+  }
+}
+
+template <typename T>
+void column_sums_as(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
+  const auto columns = static_cast<size_t>(top.count);
+  size_t at = 0;
+  for (; at + 4 * kLanes <= columns; at += 4 * kLanes)
+    sum_some_columns<T, 4>(top.data, at, rows, stride, out);
+  for (; at + kLanes <= columns; at += kLanes)
+    sum_some_columns<T, 1>(top.data, at, rows, stride, out);
+  for (; at < columns; ++at) {
+    double sum = load<T>(top.data + at * sizeof(T));
+    double low = sum;
+    double high = sum;
+    for (int64_t row = 1; row < rows; ++row) {
+      const double value = load<T>(top.data + (row * stride + at) * sizeof(T));
+      sum += value;
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
+    out.sum[at] = sum;
+    out.min[at] = low;
+    out.max[at] = high;
+  }
+}
+
 template <typename T>
 PairSums pair_sums_as(Reals a, Reals b, double atol, double rtol) {
   constexpr size_t kCount = 8;
@@ -191,6 +241,10 @@ Moments moments(Reals values) {
   return values.is_double ? moments_as<double>(values) : moments_as<float>(values);
 }
 
+void column_sums(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
+  (top.is_double ? column_sums_as<double> : column_sums_as<float>)(top, rows, stride, out);
+}
+
 PairSums pair_sums(Reals a, Reals b, double atol, double rtol) {
   return (a.is_double ? pair_sums_as<double> : pair_sums_as<float>)(a, b, atol, rtol);
 }
@@ -202,6 +256,10 @@ HWY_AFTER_NAMESPACE();
 namespace tensorctl {
 
 Moments moments_of(Reals values) { return TENSORCTL_DISPATCH(moments)(values); }
+
+void sum_columns(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
+  TENSORCTL_DISPATCH(column_sums)(top, rows, stride, out);
+}
 
 PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol) {
   return TENSORCTL_DISPATCH(pair_sums)(a, b, atol, rtol);

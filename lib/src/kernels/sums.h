@@ -2,6 +2,8 @@
 // same bits on every target. A NaN or an infinity spoils the sums, which is how callers notice it.
 #pragma once
 
+#include <array>
+
 #include "core/bytes.h"
 
 namespace tensorctl {
@@ -15,6 +17,9 @@ struct Reals {
   double operator[](int64_t i) const {
     return is_double ? load<double>(data + 8 * i) : load<float>(data + 4 * i);
   }
+  Reals part(int64_t first, int64_t length) const {
+    return {data + first * (is_double ? 8 : 4), length, is_double};
+  }
 };
 
 struct Moments {
@@ -26,6 +31,17 @@ struct Moments {
 };
 
 Moments moments_of(Reals values);
+
+// For each of some columns of a matrix, over its rows.
+struct ColumnSums {
+  static constexpr int64_t kMost = 256;
+  std::array<double, kMost> sum;
+  std::array<double, kMost> min;
+  std::array<double, kMost> max;
+};
+
+// `top` is the first of `rows` rows, which are `stride` values apart. It has at most kMost values.
+void sum_columns(Reals top, int64_t rows, int64_t stride, ColumnSums& out);
 
 struct PairSums {
   int64_t beyond = 0;  // pairs with |a - b| > atol + rtol * |b|

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "show/axis.h"
-#include "show/reduce.h"
+#include "show/cells.h"
+#include "show/histogram.h"
 
 namespace tensorctl {
 

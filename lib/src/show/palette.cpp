@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "show/reduce.h"
+#include "show/tally.h"
 
 namespace tensorctl {
 
