@@ -36,6 +36,24 @@ TEST_CASE("two processes share one tensor with no copy") {
   CHECK(contents_of(map_bytes(load(path).tensors[1], Verify::kNothing)) == "X1234567");
 }
 
+TEST_CASE("read_bytes of a cast maps nothing, so a file that shrinks is an error") {
+  const Sandbox box;
+  const std::string path =
+      box.write("x.npy", npy_file("|u1", "(4000000,)", std::string(4'000'000, 'x')));
+  const Tensor wide = cast(load(path).tensors[0], parse_dtype("u16"));
+  const Context shrinking{.threads = 1, .on_progress = [&](std::int64_t, std::int64_t) {
+                            CHECK(truncate(path.c_str(), 0) == 0);
+                          }};
+  check_contains(error_of([&] { read_bytes(wide, shrinking); }), {"while it was being read"});
+}
+
+TEST_CASE("read_into takes memory at any address") {
+  const Tensor wide = cast(tensor_of("u8", {3}, u8({1, 2, 3})), parse_dtype("f32"));
+  std::string memory(13, 'x');
+  read_into(wide, std::as_writable_bytes(std::span(memory)).subspan(1));
+  CHECK(memory == "x" + f32({1, 2, 3}));
+}
+
 TEST_CASE("a computed payload is not mapped behind the caller's back") {
   const Tensor wide = cast(tensor_of("u8", {1}, "a"), parse_dtype("f32"));
   check_contains(error_of([&] { map_bytes(wide); }), {"cannot be mapped"});

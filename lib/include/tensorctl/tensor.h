@@ -323,7 +323,6 @@ Tensor make_tensor(std::string name, DType dtype, Shape shape, std::span<const s
 std::vector<std::byte> read_bytes(const Tensor& tensor, const Context& context = {});
 
 // The same into the caller's memory, such as a staging buffer, which must have nbytes() bytes.
-// A cast may map its file meanwhile.
 void read_into(const Tensor& tensor, std::span<std::byte> bytes, const Context& context = {});
 
 // Read-only bytes that stay valid while `owner` lives.

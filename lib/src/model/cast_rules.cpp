@@ -1,10 +1,10 @@
-// Which tensors of a set a cast takes.
+#include "model/cast_rules.h"
+
 #include <set>
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
 #include "core/strings.h"
-#include "tensorctl/select.h"
 
 namespace tensorctl {
 namespace {
@@ -42,13 +42,21 @@ void require_plain(const Tensor& tensor, const Quantization& quantization, std::
 
 std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const DType& to,
                                      const CastRules& rules) {
+  std::vector<const Tensor*> places;
+  places.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) places.push_back(&tensor);
+  return choose_casts_among(places, to, rules);
+}
+
+std::vector<CastChoice> choose_casts_among(std::span<const Tensor* const> tensors, const DType& to,
+                                           const CastRules& rules) {
   std::vector<CastChoice> choices(tensors.size(), CastChoice::kCast);
   std::set<DTypeKind> kinds;
   std::set<DTypeKind> kinds_not_kept;
   bool any_larger = false;
   NamePatterns keep(rules.keep);
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor& tensor = tensors[i];
+    const Tensor& tensor = *tensors[i];
     kinds.insert(tensor.dtype.kind());
     any_larger = any_larger || !tensor.shape.empty();
     const QuantizedRole::Kind role = rules.quantization && !rules.cast_all
@@ -72,10 +80,10 @@ std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const D
         say("the tensors are of several kinds ({}), so `ModelCast::to={}` is refused; choose among "
             "them with `ModelSource::include` or `CastRules::keep`, or pass `CastRules::cast_all`",
             list_kinds(kinds_not_kept), to.name()),
-        tensors[0].origin().file);
+        tensors[0]->origin().file);
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor& tensor = tensors[i];
+    const Tensor& tensor = *tensors[i];
     if (choices[i] != CastChoice::kCast) continue;
     if (to_float && kinds.size() > 1 && tensor.dtype.kind() != DTypeKind::kFloat) {
       choices[i] = CastChoice::kOtherKind;

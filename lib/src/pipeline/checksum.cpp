@@ -50,7 +50,7 @@ class CheckingReader final : public Reader {
   std::atomic<uint32_t> found_ = 0;
 };
 
-class CheckedPayload final : public Payload {
+class CheckedPayload final : public Payload, public std::enable_shared_from_this<CheckedPayload> {
  public:
   CheckedPayload(PayloadPtr stored, std::optional<uint32_t> known)
       : Payload(stored->size() - (known ? 0 : kCrcBytes)),

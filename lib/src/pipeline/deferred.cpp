@@ -3,22 +3,7 @@
 namespace tensorctl {
 namespace {
 
-class DeferredReader final : public Reader {
- public:
-  DeferredReader(PayloadPtr found, const Context& context)
-      : found_(std::move(found)), reader_(found_->open(context)) {}
-
-  Fetch request(Range range, Workspace& workspace) override {
-    return reader_->request(range, workspace);
-  }
-  void finish() override { reader_->finish(); }
-
- private:
-  PayloadPtr found_;
-  std::unique_ptr<Reader> reader_;
-};
-
-class DeferredPayload final : public Payload {
+class DeferredPayload final : public Payload, public std::enable_shared_from_this<DeferredPayload> {
  public:
   DeferredPayload(int64_t size, std::string description,
                   std::function<PayloadPtr(const Context&)> find)
@@ -26,7 +11,7 @@ class DeferredPayload final : public Payload {
 
   // The window lets it be cut anywhere, as access_pattern() has promised.
   std::unique_ptr<Reader> open(const Context& context) const override {
-    return std::make_unique<DeferredReader>(window(find_(context), {0, size()}), context);
+    return owning_reader(window(find_(context), {0, size()}), context);
   }
 
   PayloadPtr part(Range range) const override {

@@ -15,9 +15,9 @@ class GeneratingReader final : public Reader {
     return request_into(range, {}, workspace);
   }
 
-  Fetch request_into(Range range, MutableBytes place, Workspace& workspace) override {
-    return [this, range, place, &workspace] {
-      const MutableBytes out = place.empty() ? workspace.take(range.size) : place;
+  Fetch request_into(Range range, const CallerMemory& target, Workspace& workspace) override {
+    return [this, range, target, &workspace] {
+      const MutableBytes out = target.bytes.empty() ? workspace.take(range.size) : target.at(range);
       if (!out.empty()) generate_(range.offset, out, workspace);
       return out;
     };
@@ -25,6 +25,27 @@ class GeneratingReader final : public Reader {
 
  private:
   Generate generate_;
+};
+
+class OwningReader final : public Reader {
+ public:
+  OwningReader(PayloadPtr payload, const Context& context)
+      : payload_(std::move(payload)), reader_(payload_->open(context)) {}
+
+  Fetch request(Range range, Workspace& workspace) override {
+    return reader_->request(range, workspace);
+  }
+  Fetch request_into(Range range, const CallerMemory& target, Workspace& workspace) override {
+    return reader_->request_into(range, target, workspace);
+  }
+  Block read_tile(int64_t index, Workspace& workspace) override {
+    return reader_->read_tile(index, workspace);
+  }
+  void finish() override { reader_->finish(); }
+
+ private:
+  PayloadPtr payload_;
+  std::unique_ptr<Reader> reader_;
 };
 
 class MemoryPayload final : public Payload {
@@ -116,6 +137,10 @@ PayloadPtr memory_payload(std::string bytes) {
 
 PayloadPtr file_payload(std::shared_ptr<const File> file, Range range) {
   return std::make_shared<FilePayload>(std::move(file), range);
+}
+
+std::unique_ptr<Reader> owning_reader(PayloadPtr payload, const Context& context) {
+  return std::make_unique<OwningReader>(std::move(payload), context);
 }
 
 std::unique_ptr<Reader> generating_reader(Generate generate) {

@@ -43,6 +43,15 @@ struct AccessPattern {
 // The parallel half of a read. The bytes lie in the workspace, and the caller may change them.
 using Fetch = std::function<MutableBytes()>;
 
+// Room for a whole payload.
+struct CallerMemory {
+  MutableBytes bytes;
+  // The caller accepts SIGBUS if a file shrinks meanwhile, so a stage may map its input.
+  bool may_map = false;
+
+  MutableBytes at(Range range) const { return bytes.subspan(range.offset, range.size); }
+};
+
 class Reader {
  public:
   virtual ~Reader() = default;
@@ -51,9 +60,9 @@ class Reader {
   // one empty range.
   virtual Fetch request(Range range, Workspace& workspace) = 0;
 
-  // The same, for a caller that wants the bytes in `place`. A reader may put them there, and so
+  // The same, for a caller that wants the bytes in `target`. A reader may put them there, and so
   // save a copy; the Fetch tells whether it did.
-  virtual Fetch request_into(Range range, MutableBytes /*place*/, Workspace& workspace) {
+  virtual Fetch request_into(Range range, const CallerMemory& /*target*/, Workspace& workspace) {
     return request(range, workspace);
   }
 
@@ -66,7 +75,7 @@ class Reader {
 
 using PayloadPtr = std::shared_ptr<const Payload>;
 
-class Payload : public std::enable_shared_from_this<Payload> {
+class Payload {
  public:
   explicit Payload(int64_t size) : size_(size) {}
   virtual ~Payload() = default;
@@ -99,6 +108,9 @@ PayloadPtr memory_payload(Bytes bytes, std::shared_ptr<const void> owner);
 PayloadPtr memory_payload(std::string bytes);
 
 PayloadPtr file_payload(std::shared_ptr<const File> file, Range range);
+
+// Opens a payload that was made for this one pass, and keeps it alive meanwhile.
+std::unique_ptr<Reader> owning_reader(PayloadPtr payload, const Context& context);
 
 // A reader for payloads that need no claim step: `generate` fills each range from its offset alone.
 using Generate = std::function<void(int64_t offset, MutableBytes out, Workspace& workspace)>;

@@ -94,10 +94,9 @@ class Scan {
     const int64_t offset = piece.index * job.block;
     const Range range{offset, std::min(job.block, job.job.payload->size() - offset)};
     piece.block.starts = {offset};
-    const MutableBytes all = job.job.destination;
-    piece.fetch = all.empty()
-                      ? job.reader->request(range, workspace)
-                      : job.reader->request_into(range, all.subspan(offset, range.size), workspace);
+    const CallerMemory& target = job.job.target;
+    piece.fetch = target.bytes.empty() ? job.reader->request(range, workspace)
+                                       : job.reader->request_into(range, target, workspace);
     return static_cast<double>(range.size) / static_cast<double>(job.block);
   }
 
@@ -200,6 +199,24 @@ void scan(const Context& context, Job job) {
   const int64_t total = job.payload->size();
   const std::function<Job(size_t)> make_job = [&](size_t) { return std::move(job); };
   Scan(context, {}, 1, total, make_job).run();
+}
+
+void scan_into(const Context& context, const Tensor& tensor, const CallerMemory& target) {
+  const auto copy = [&](const Block& block, Workspace&) -> Commit {
+    for (size_t i = 0; !block.bytes.empty() && i < block.starts.size(); ++i) {
+      uint8_t* place = &target.bytes[block.starts[i]];
+      if (place != block.run(i).data()) std::memcpy(place, block.run(i).data(), block.run_size());
+    }
+    return {};
+  };
+  // Kernels take their output to be aligned for any element.
+  const bool is_aligned = reinterpret_cast<uintptr_t>(target.bytes.data()) % 16 == 0;
+  scan(context, {&tensor, 1}, [&](size_t) {
+    return Job{.payload = tensor.payload,
+               .accepts_tiles = true,
+               .target = is_aligned ? target : CallerMemory{},
+               .process = copy};
+  });
 }
 
 }  // namespace tensorctl

@@ -17,8 +17,7 @@ struct Job {
   int64_t unit = 1;  // blocks are cut at multiples of this
   int64_t max_block = std::numeric_limits<int64_t>::max();
   bool accepts_tiles = false;
-  // If not empty, room for the whole payload. A block may come already in its place there.
-  MutableBytes destination;
+  CallerMemory target;  // if it has bytes, a block may come already in its place there
 
   // These three may be empty. `begin` and `end` run in order, around the blocks' commits.
   std::function<void()> begin;
@@ -41,5 +40,8 @@ void scan(const Context& context, std::span<const Tensor> tensors,
 // For a pass that is part of some larger work: errors are left for the caller to name, and only a
 // long pass reports progress.
 void scan(const Context& context, Job job);
+
+// Fills the target, which has the payload's size, with all of the tensor's bytes.
+void scan_into(const Context& context, const Tensor& tensor, const CallerMemory& target);
 
 }  // namespace tensorctl

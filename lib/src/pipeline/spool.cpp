@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/checked.h"
+#include "os/machine.h"
 
 namespace tensorctl {
 namespace {
@@ -47,20 +48,6 @@ std::string place_for(int64_t size) {
   return size <= kLargestInMemory ? "in memory" : "in a temporary file";
 }
 
-class InOrderReader final : public Reader {
- public:
-  InOrderReader(PayloadPtr copy, const Context& context)
-      : copy_(std::move(copy)), reader_(copy_->open(context)) {}
-
-  Fetch request(Range range, Workspace& workspace) override {
-    return reader_->request(range, workspace);
-  }
-
- private:
-  PayloadPtr copy_;
-  std::unique_ptr<Reader> reader_;
-};
-
 class InOrderPayload final : public Payload {
  public:
   explicit InOrderPayload(PayloadPtr source)
@@ -69,7 +56,7 @@ class InOrderPayload final : public Payload {
   AccessPattern access_pattern() const override { return {.once = source_->access_pattern().once}; }
 
   std::unique_ptr<Reader> open(const Context& context) const override {
-    return std::make_unique<InOrderReader>(spooled(context, source_), context);
+    return owning_reader(spooled(context, source_), context);
   }
 
   void describe(std::vector<std::string>& steps) const override {
@@ -87,6 +74,12 @@ void Spool::write(Bytes bytes) {
   const int64_t offset = size_;
   reserve(std::ssize(bytes));
   write_at(offset, bytes);
+}
+
+void Spool::expect(int64_t size) {
+  if (in_file_ || size > kLargestInMemory - size_) return;
+  memory_.reserve(size_ + size);
+  ask_for_huge_pages(memory_.data(), memory_.capacity());
 }
 
 void Spool::reserve(int64_t size) {

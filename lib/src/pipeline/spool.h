@@ -14,6 +14,7 @@ class Spool final : public Sink {
   void write(Bytes bytes) override;
   int64_t position() const override { return size_; }
   bool can_seek() const override { return true; }
+  void expect(int64_t size) override;
   void reserve(int64_t size) override;
   void write_at(int64_t offset, Bytes bytes) override;
 

@@ -44,35 +44,37 @@ class StageReader final : public Reader {
   }
 
   Fetch request(Range range, Workspace& workspace) override {
-    std::vector<Fetch> fetches;
-    for_each_input([&](size_t i) {
-      fetches.push_back(readers_[i]->request(plan_.range_of(plan_.inputs[i], range), workspace));
-    });
-    return [this, range, &workspace, fetches = std::move(fetches)] {
-      std::vector<Bytes> in;
-      MutableBytes out;
-      for_each_input([&](size_t i) {
-        const MutableBytes bytes = fetches[i]();
-        if (i == 0) out = plan_.stage.in_place ? bytes : workspace.take(range.size);
-        in.push_back(bytes);
-      });
-      if (!out.empty()) pass_.apply(in, out, plan_.first + range.offset);
-      return out;
-    };
+    return request_into(range, {}, workspace);
   }
 
-  // Whoever holds all of the result has no need for a small resident size, so a stored input is
-  // mapped, and a cast goes from the file's pages straight to the caller's.
-  Fetch request_into(Range range, MutableBytes place, Workspace& workspace) override {
-    const StageInput& input = plan_.inputs[0];
-    if (range.offset == 0 && plan_.inputs.size() == 1 && !input.owner && !plan_.stage.in_place &&
-        input.payload->size() > kBlockBytes)
-      mapped_ = input.payload->map(context_, Verify::kChecksum);
-    if (!mapped_) return request(range, workspace);
-    return [this, range, place, from = plan_.range_of(input, range)] {
-      const Bytes in = mapped_->bytes.subspan(from.offset, from.size);
-      pass_.apply({&in, 1}, place, plan_.first + range.offset);
-      return place;
+  Fetch request_into(Range range, const CallerMemory& target, Workspace& workspace) override {
+    const MutableBytes place = target.bytes.empty() ? MutableBytes() : target.at(range);
+    if (target.may_map && range.offset == 0) map_only_input();
+    if (mapped_) {
+      return [this, range, place, from = plan_.range_of(plan_.inputs[0], range)] {
+        const Bytes in = mapped_->bytes.subspan(from.offset, from.size);
+        pass_.apply({&in, 1}, place, plan_.first + range.offset);
+        return place;
+      };
+    }
+    std::vector<Fetch> fetches;
+    for_each_input([&](size_t i) {
+      const Range from = plan_.range_of(plan_.inputs[i], range);
+      fetches.push_back(i == 0 && plan_.stage.in_place
+                            ? readers_[i]->request_into(from, target, workspace)
+                            : readers_[i]->request(from, workspace));
+    });
+    return [this, range, place, &workspace, fetches = std::move(fetches)] {
+      std::vector<Bytes> in;
+      MutableBytes out = place;
+      for_each_input([&](size_t i) {
+        const MutableBytes bytes = fetches[i]();
+        if (i == 0 && plan_.stage.in_place) out = bytes;
+        in.push_back(bytes);
+      });
+      if (out.empty()) out = workspace.take(range.size);
+      if (!out.empty()) pass_.apply(in, out, plan_.first + range.offset);
+      return out;
     };
   }
 
@@ -98,6 +100,14 @@ class StageReader final : public Reader {
   }
 
  private:
+  // A cast then goes from the file's pages straight to the caller's.
+  void map_only_input() {
+    const StageInput& input = plan_.inputs[0];
+    if (plan_.inputs.size() == 1 && !input.owner && !plan_.stage.in_place &&
+        input.payload->size() > kBlockBytes)
+      mapped_ = input.payload->map(context_, Verify::kChecksum);
+  }
+
   template <typename Step>
   void for_each_input(const Step& step) const {
     for (size_t i = 0; i < plan_.inputs.size(); ++i) {

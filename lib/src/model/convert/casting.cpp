@@ -1,11 +1,11 @@
 #include "model/convert/casting.h"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "core/fail.h"
+#include "model/cast_rules.h"
+#include "ops/values/cast.h"
 
 namespace tensorctl {
 
@@ -19,24 +19,22 @@ void Casting::apply(ModelBatch& batch, const Quantization& quantization,
                     const std::unordered_set<std::string>& exempt) {
   if (!to_) return;
   // The rules are judged over all the parts together.
-  std::vector<Tensor> tensors;
-  for (const ModelPart& part : batch) {
-    std::ranges::copy_if(part.bundle.tensors, std::back_inserter(tensors),
-                         [&](const Tensor& tensor) { return !exempt.contains(tensor.name); });
+  std::vector<Tensor*> tensors;
+  for (ModelPart& part : batch) {
+    for (Tensor& tensor : part.bundle.tensors) {
+      if (!exempt.contains(tensor.name)) tensors.push_back(&tensor);
+    }
   }
   if (tensors.empty()) return;
   rules_.quantization = quantization;
-  const std::vector<CastChoice> choices = choose_casts(tensors, *to_, rules_);
-  auto choice = choices.begin();
-  for (ModelPart& part : batch) {
-    for (Tensor& tensor : part.bundle.tensors) {
-      if (exempt.contains(tensor.name)) continue;
-      ++counts_.at(static_cast<size_t>(*choice));
-      if (*choice++ == CastChoice::kCast) tensor = cast(tensor, *to_, options_);
-    }
+  const std::vector<CastChoice> choices = choose_casts_among(tensors, *to_, rules_);
+  Caster caster(*to_, options_);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    ++counts_.at(static_cast<size_t>(choices[i]));
+    keeps_.match(tensors[i]->name);
+    if (choices[i] == CastChoice::kCast) *tensors[i] = caster.cast(*tensors[i]);
   }
-  if (first_file_.empty()) first_file_ = tensors[0].origin().file;
-  for (const Tensor& tensor : tensors) keeps_.match(tensor.name);
+  if (first_file_.empty()) first_file_ = tensors[0]->origin().file;
 }
 
 void Casting::require_effect() const {
@@ -58,7 +56,7 @@ Message Casting::describe_left() const {
     if (count > 0)
       left = left + say("{}{}", left.text.empty() ? "" : ", ", counted(count, noun)) + why;
   };
-  add(CastChoice::kOtherKind, "tensor", say(" of a kind other than float"));
+  add(CastChoice::kOtherKind, "non-float tensor", {});
   add(CastChoice::kScalar, "scalar", {});
   add(CastChoice::kKept, "tensor", say(" named by `CastRules::keep`"));
   add(CastChoice::kQuantized, "tensor",

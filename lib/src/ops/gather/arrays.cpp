@@ -10,7 +10,7 @@
 #include "ops/gather/repack.h"
 #include "ops/values/elements.h"
 #include "os/machine.h"
-#include "pipeline/executor.h"
+#include "pipeline/scan.h"
 #include "pipeline/stage.h"
 #include "tensorctl/transform.h"
 
@@ -48,7 +48,7 @@ OwnBytes computed(const Tensor& tensor, const Context& context) {
     memory.get()[page * kHugePage] = 0;
     return Commit();
   });
-  read_into(tensor, std::as_writable_bytes(MutableBytes(memory.get(), size)), context);
+  scan_into(context, tensor, {.bytes = MutableBytes(memory.get(), size), .may_map = true});
   return {memory.get(), memory};
 }
 

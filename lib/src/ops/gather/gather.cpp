@@ -21,8 +21,12 @@ class GatherReader final : public Reader {
       : plan_(plan), first_(first), source_(std::move(source)), packed_bits_(packed_bits) {}
 
   Fetch request(Range range, Workspace& workspace) override {
-    return [this, range, &workspace] {
-      const MutableBytes out = workspace.take(range.size);
+    return request_into(range, {}, workspace);
+  }
+
+  Fetch request_into(Range range, const CallerMemory& target, Workspace& workspace) override {
+    return [this, range, target, &workspace] {
+      const MutableBytes out = target.bytes.empty() ? workspace.take(range.size) : target.at(range);
       const Range words{(first_ + range.offset) / plan_.word, range.size / plan_.word};
       for (const Box& box : boxes_of(plan_.geometry, words)) copy(box, out, workspace);
       return out;

@@ -118,6 +118,7 @@ std::vector<Tensor> nonzero(std::span<const Tensor> tensors, const NonzeroOption
         std::make_shared<Found>(Found{tensors[i].shape.empty() ? Shape{1} : tensors[i].shape});
     const auto process = [&spool, found](const MarkedBlock& block, Workspace&) -> MarkedCommit {
       return [&spool, found, block](int64_t wanted) {
+        if (block.first == 0) spool.expect(ceil_div(element_count(found->shape), 8));
         spool.write(block.marks);
         if (wanted > 0) found->milestones.push_back({found->rows, block.first});
         found->rows += wanted;

@@ -26,18 +26,7 @@ void read_into(const Tensor& tensor, std::span<std::byte> bytes, const Context& 
                 fmt::format("it has {} bytes, but the room for them is {}", size, bytes.size()),
                 tensor.origin().file, tensor.name);
   }
-  const MutableBytes room(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size());
-  const auto copy = [&](const Block& block, Workspace&) -> Commit {
-    for (size_t i = 0; !block.bytes.empty() && i < block.starts.size(); ++i) {
-      uint8_t* place = &room[block.starts[i]];
-      if (place != block.run(i).data()) std::memcpy(place, block.run(i).data(), block.run_size());
-    }
-    return {};
-  };
-  scan(context, {&tensor, 1}, [&](size_t) {
-    return Job{
-        .payload = tensor.payload, .accepts_tiles = true, .destination = room, .process = copy};
-  });
+  scan_into(context, tensor, {{reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()}});
 }
 
 std::vector<std::byte> read_bytes(const Tensor& tensor, const Context& context) {

@@ -1,4 +1,4 @@
-#include "kernels/cast.h"
+#include "ops/values/cast.h"
 
 #include <algorithm>
 #include <array>
@@ -10,29 +10,33 @@
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "kernels/arithmetic.h"
+#include "kernels/cast.h"
 #include "kernels/float32.h"
 #include "ops/gather/padding.h"
 #include "ops/values/elements.h"
 #include "pipeline/stage.h"
 
 namespace tensorctl {
-namespace {
-
-constexpr int64_t kWidestElement = 16;
 
 struct CastJob {
   DType from;
   DType to;
   CastOptions options;
   Shape shape;
+  Layout layout;
   Geometry geometry;
-  bool row_major = false;
-  std::atomic<bool> tallied = false;
 };
+
+namespace {
+
+constexpr int64_t kWidestElement = 16;
+
+// Whether a pass over all of a tensor has counted its losses, which a second must not do again.
+using Tallied = std::shared_ptr<std::atomic<bool>>;
 
 class CastPass {
  public:
-  explicit CastPass(CastJob& job) : job_(job) {}
+  CastPass(const CastJob& job, std::atomic<bool>& tallied) : job_(job), tallied_(tallied) {}
 
   void apply(Bytes in, MutableBytes out, int64_t offset) {
     const int64_t width = job_.to.row().width();
@@ -50,7 +54,7 @@ class CastPass {
   void finish() {
     if (first_.position != kNone) refuse(first_);
     const bool was_whole = converted_ == element_count(job_.geometry.physical_shape());
-    if (!job_.options.tally || (was_whole && job_.tallied.exchange(true))) return;
+    if (!job_.options.tally || (was_whole && tallied_.exchange(true))) return;
     job_.options.tally->overflowed += counts_.overflowed;
     job_.options.tally->flushed += counts_.flushed;
   }
@@ -103,7 +107,7 @@ class CastPass {
         std::string text = ElementText(job_.from).text(&in[i * width]);
         if (text.ends_with(".0")) text.resize(text.size() - 2);
         culprit = {position, std::move(text)};
-        if (job_.row_major) refuse(culprit);
+        if (job_.layout.is_row_major()) refuse(culprit);
       }
     }
     const std::lock_guard lock(mutex_);
@@ -119,7 +123,8 @@ class CastPass {
          job_.to.name());
   }
 
-  CastJob& job_;
+  const CastJob& job_;
+  std::atomic<bool>& tallied_;
   std::atomic<int64_t> converted_ = 0;  // elements
   std::mutex mutex_;
   CastCounts counts_;
@@ -130,7 +135,10 @@ bool zero_bits_are_zero(const DType& dtype) {
   return dtype.kind() != DTypeKind::kFloat || dtype.row().format.has_zero();
 }
 
-PayloadPtr cast_payload(const Tensor& tensor, const std::shared_ptr<CastJob>& job, int64_t size) {
+PayloadPtr cast_steps(PayloadPtr source, const std::shared_ptr<const CastJob>& job,
+                      const Tallied& tallied) {
+  const Tensor tensor{
+      .dtype = job->from, .shape = job->shape, .layout = job->layout, .payload = std::move(source)};
   const int64_t in_width = job->from.row().width();
   const int64_t out_width = job->to.row().width();
   // Padding may hold anything, so it is first overwritten with a value that casts cleanly: zero,
@@ -141,8 +149,8 @@ PayloadPtr cast_payload(const Tensor& tensor, const std::shared_ptr<CastJob>& jo
     const uint8_t one = 1;
     cast_reference(builtin_dtype("bool"), job->from, Overflow::kError, &one, filler.data(), 1);
   }
-  const auto start = [job] {
-    const auto pass = std::make_shared<CastPass>(*job);
+  const auto start = [job, tallied] {
+    const auto pass = std::make_shared<CastPass>(*job, *tallied);
     return StagePass{[pass](std::span<const Bytes> in, MutableBytes out, int64_t at) {
                        pass->apply(in[0], out, at);
                      },
@@ -151,36 +159,64 @@ PayloadPtr cast_payload(const Tensor& tensor, const std::shared_ptr<CastJob>& jo
   PayloadPtr payload = staged(
       {{fill_padding(unpacked(tensor), job->geometry, Bytes(filler).first(in_width)), in_width}},
       {.description = fmt::format("cast {} to {}", job->from.name(), job->to.name()),
-       .size = size,
-
+       .size = element_count(job->geometry.physical_shape()) * out_width,
        .out_unit = out_width,
        .start = start});
   if (!keeps_zero) payload = fill_padding(payload, job->geometry, std::vector<uint8_t>(out_width));
   return packed(std::move(payload), job->to);
 }
 
+// The steps take a kilobyte, and those over stored bytes keep nothing from one pass to the next.
+// So they are made anew for each use.
+class StoredCast final : public Payload, public std::enable_shared_from_this<StoredCast> {
+ public:
+  StoredCast(int64_t size, PayloadPtr source, std::shared_ptr<const CastJob> job)
+      : Payload(size), source_(std::move(source)), job_(std::move(job)) {}
+
+  AccessPattern access_pattern() const override { return steps()->access_pattern(); }
+  std::unique_ptr<Reader> open(const Context& context) const override {
+    return owning_reader(steps(), context);
+  }
+  PayloadPtr part(Range range) const override { return steps()->part(range); }
+  void describe(std::vector<std::string>& lines) const override { steps()->describe(lines); }
+
+ private:
+  PayloadPtr steps() const {
+    return cast_steps(source_, job_, Tallied(shared_from_this(), &tallied_));
+  }
+
+  PayloadPtr source_;
+  std::shared_ptr<const CastJob> job_;
+  mutable std::atomic<bool> tallied_ = false;
+};
+
 }  // namespace
 
-Tensor cast(const Tensor& tensor, const DType& to, const CastOptions& options) {
+Tensor Caster::cast(const Tensor& tensor) {
   return with_error_context(tensor, [&] {
-    payload_of(tensor);
-    if (tensor.dtype == to) return tensor;
+    const PayloadPtr& source = payload_of(tensor);
+    if (tensor.dtype == to_) return tensor;
     require_values(tensor.dtype, "a cast");
-    require_values(to, "a cast");
+    require_values(to_, "a cast");
     Tensor result = tensor;
-    result.dtype = to;
-    checked_nbytes(result);
-    const auto job = std::make_shared<CastJob>();
-    job->from = tensor.dtype;
-    job->to = to;
-    job->options = options;
-    job->shape = tensor.shape;
-    job->geometry = geometry_of(tensor.shape, tensor.layout);
-    job->row_major = tensor.layout.is_row_major();
-    const int64_t size = element_count(job->geometry.physical_shape()) * to.row().width();
-    result.payload = cast_payload(tensor, job, size);
+    result.dtype = to_;
+    const int64_t size = checked_nbytes(result);
+    auto& job = jobs_[{tensor.dtype.name(), tensor.shape, tensor.layout.tag()}];
+    if (!job) {
+      job = std::make_shared<CastJob>(CastJob{tensor.dtype, to_, options_, tensor.shape,
+                                              tensor.layout,
+                                              geometry_of(tensor.shape, tensor.layout)});
+    }
+    // A later step can leave out the packing only if it sees it.
+    result.payload = source->can_map() && !to_.row().is_packed()
+                         ? std::make_shared<StoredCast>(size, source, job)
+                         : cast_steps(source, job, std::make_shared<std::atomic<bool>>());
     return result;
   });
+}
+
+Tensor cast(const Tensor& tensor, const DType& to, const CastOptions& options) {
+  return Caster(to, options).cast(tensor);
 }
 
 }  // namespace tensorctl
