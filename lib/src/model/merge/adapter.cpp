@@ -101,8 +101,9 @@ class PeftConfig {
     }
     // The other ways to start an adapter also change the base.
     const std::string_view start = root().member_text("init_lora_weights");
-    if (!start.empty() && start != "gaussian" && start != "eva" && start != "orthogonal")
-      refuse("the init_lora_weights " + quote(start));
+    constexpr auto kHarmless =
+        std::to_array<std::string_view>({"", "gaussian", "eva", "orthogonal", "mica", "nora"});
+    if (std::ranges::count(kHarmless, start) == 0) refuse("the init_lora_weights " + quote(start));
   }
 
   JsonDocument document_;
@@ -187,6 +188,8 @@ Adapter load_adapter(const std::string& path, const Context& context) {
     if (const size_t at = name.find(".base_layer."); at != name.npos) name.erase(at, 11);
     adapter.replacements.push_back({tensor, name, config->has_own_copy_of(name)});
   }
+  // The others also go to the names that are tied to theirs, where an own copy must prevail.
+  std::ranges::stable_sort(adapter.replacements, {}, &Replacement::is_own_copy);
   for (auto& [module, layer] : adapter.layers) {
     check_factors(layer);
     layer.scale =

@@ -5,14 +5,18 @@
 
 namespace tensorctl {
 
-// Whether it brings its own head or input embedding, so that the two are no longer tied.
-bool unties(const Adapter& adapter);
+// Whether it changes a head or an input embedding. Only the base tells whether those are tied.
+bool may_untie(const Adapter& adapter);
 
-// The adapters apply in order, each with its weight. Returns the new values, in float32 unless a
-// replacement or a float64 has a say, by name. A head that is untied is added to the batch.
-std::map<std::string, Tensor> adapted_tensors(ModelBatch& batch,
-                                              const std::vector<Adapter>& adapters,
-                                              const std::vector<double>& weights,
-                                              const Context& context);
+struct AdaptedModel {
+  // The new values by name, in float32 unless a replacement or a float64 has a say.
+  std::map<std::string, Tensor> tensors;
+  bool is_untied = false;
+};
+
+// The adapters apply in order, each with its weight. If they untie the model, the weights that it
+// left to its loader are added to the batch.
+AdaptedModel adapted_model(ModelBatch& batch, const std::vector<Adapter>& adapters,
+                           const std::vector<double>& weights, const Context& context);
 
 }  // namespace tensorctl

@@ -10,6 +10,7 @@
 #include "model/convert/quantizing.h"
 #include "model/merge/lora.h"
 #include "model/merge/methods.h"
+#include "store/store.h"
 #include "tensorctl/merging.h"
 
 namespace tensorctl {
@@ -107,6 +108,13 @@ class Merging {
   NamePatterns keeps_;
 };
 
+// A pipe cannot be read twice, and has no config.json beside it.
+bool can_be_read_twice(const std::string& path) {
+  if (path == "-") return false;
+  const PathKind kind = input_kind(path);
+  return kind == PathKind::kFile || kind == PathKind::kFolder;
+}
+
 void merge_adapters(const ModelSource& source, const ModelMerge& settings, ModelOutput& output,
                     Merging& merging, const Context& context) {
   if (settings.method || settings.base || settings.density || source.paths.size() != 1) {
@@ -117,29 +125,40 @@ void merge_adapters(const ModelSource& source, const ModelMerge& settings, Model
   std::vector<Adapter> adapters;
   adapters.reserve(settings.adapters.size());
   for (const std::string& path : settings.adapters) adapters.push_back(load_adapter(path, context));
-  if (std::ranges::any_of(adapters, unties)) {
-    if (output.tied_once)
-      fail(ErrorKind::kUsage, "the adapter unties the head, so leave out `ModelOutput::tied_once`");
-    if (output.write.model_folder) {
-      output.write.model_folder->untied = true;
-    } else {
-      note(context,
-           "the adapter has its own head or embedding, so the result needs tie_word_embeddings "
-           "false");
-    }
-  }
-  ModelReader reader(source_for(source, output),
-                     {.finds_quantization = !source.dequantize, .one_batch = true}, context);
-  const auto apply = [&](ModelBatch& batch) {
+  const auto adapt = [&](ModelBatch& batch, ModelReader& from) {
     for (const ModelPart& part : batch) {
       for (const Tensor& tensor : part.bundle.tensors)
-        require_unquantized(tensor, reader.quantization());
+        require_unquantized(tensor, from.quantization());
     }
-    const std::map<std::string, Tensor> adapted =
-        adapted_tensors(batch, adapters, weights, context);
+    return adapted_model(batch, adapters, weights, from.context());
+  };
+  const auto open_base = [&](const Context& speaker) {
+    return ModelReader(source_for(source, output),
+                       {.finds_quantization = !source.dequantize, .one_batch = true}, speaker);
+  };
+  std::optional<ModelFolderOptions>& folder = output.write.model_folder;
+  // The writer takes its options before it sees a tensor, so the merge is planned once in silence.
+  if (folder && std::ranges::any_of(adapters, may_untie) && can_be_read_twice(source.paths[0])) {
+    Context silent = context;
+    silent.on_note = {};
+    ModelReader trial = open_base(silent);
+    trial.for_each_batch(
+        [&](ModelBatch& batch) { folder->untied = adapt(batch, trial).is_untied; });
+  }
+  ModelReader reader = open_base(context);
+  const auto apply = [&](ModelBatch& batch) {
+    const AdaptedModel adapted = adapt(batch, reader);
+    if (adapted.is_untied && output.tied_once)
+      fail(ErrorKind::kUsage, "the adapter unties the head, so leave out `ModelOutput::tied_once`");
+    if (adapted.is_untied) {
+      note(context,
+           "the adapter changes tied weights separately, so each is stored, and the result {} "
+           "tie_word_embeddings false",
+           folder && folder->untied ? "has" : "needs");
+    }
     merging.apply(batch, reader.quantization(), [&](const Tensor& tensor, ModelPart&) {
-      const auto found = adapted.find(tensor.name);
-      return found != adapted.end() ? std::optional(found->second) : std::nullopt;
+      const auto found = adapted.tensors.find(tensor.name);
+      return found != adapted.tensors.end() ? std::optional(found->second) : std::nullopt;
     });
   };
   write_model(reader, output, {apply});
