@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -252,7 +253,8 @@ def test_a_repository_is_a_folder(sh, serve, monkeypatch):
     Path(".cache/huggingface").mkdir(parents=True)
     Path(".cache/huggingface/token").write_text(SECRET + "\r\n")
     hub.server.requests.clear()
-    sh("tensorctl convert hf://org/model --dtype f16 -o out/")
+    notes = sh("tensorctl convert hf://org/model --dtype f16 -o out/ 2>&1")
+    assert b".gitattributes" not in notes
     assert sorted(os.listdir("out")) == [".gitattributes", "config.json", "model.safetensors"]
     assert json.loads(Path("out/config.json").read_text()) == {"dtype": "float16"}
     loaded = safetensors.numpy.load_file("out/model.safetensors")
@@ -274,6 +276,54 @@ def test_a_repository_is_a_folder(sh, serve, monkeypatch):
     assert not Path("escaped.json").exists()
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     require_refusal(sh, "hf://org/model", "HF_HUB_OFFLINE")
+
+
+@pytest.mark.parametrize("without_range", ["a free link", "a dead link", "a refusal", "the file"])
+def test_links_that_are_signed_for_one_range(sh, serve, without_range):
+    refused = []
+
+    def stored(request):
+        if request.path.partition("?")[2] in ("free", request.headers["Range"]):
+            return request.ranged(FILE, 200_000)
+        refused.append(request.path)
+        return Answer(403)
+
+    def link(query):
+        return Answer(302, headers={"Location": f"{storage.url}/m?{query}"})
+
+    def answer(request):
+        if "Range" in request.headers:
+            return link(request.headers["Range"])
+        return {
+            "a free link": link("free"),
+            "a dead link": link("dead"),
+            "a refusal": Answer(400),
+            "the file": Answer(200, FILE),
+        }[without_range]
+
+    storage = serve(stored)
+    server = serve(answer)
+    require_copy(sh, server.url + "/m.safetensors")
+    # Each of the 8 connections may try each way once.
+    assert len(refused) <= 16
+    if without_range == "a free link":
+        assert len(server.requests) < len(storage.requests) / 2
+
+
+def test_an_old_libcurl_is_not_asked_to_sign(sh, serve, monkeypatch, root):
+    imports = (root / "lib/src/store/remote/curl.h").read_text()
+    others = set(re.findall(r"library, (curl_\w+)", imports)) - {"curl_version_info"}
+    Path("old.c").write_text(
+        'struct { int age; const char* text; unsigned number; } info = {0, "7.81.0", 0x075100};'
+        "void* curl_version_info(int age) { return &info; }"
+        + "".join(f"void* {name}(void) {{ return 0; }}" for name in others)
+    )
+    sh("cc -shared -fPIC old.c -o libcurl.so.4")
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.getcwd())
+    monkeypatch.setenv("AWS_ENDPOINT_URL", serve(files({})).url)
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(f"AWS_{name}", SECRET)
+    require_refusal(sh, "s3://bucket/m.safetensors", "libcurl 7.81.0 cannot sign")
 
 
 def test_s3_secrets_follow_no_redirect(sh, serve, monkeypatch):

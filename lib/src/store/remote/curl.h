@@ -33,6 +33,7 @@ struct Curl {
   TENSORCTL_IMPORT(library, curl_url_cleanup);
   TENSORCTL_IMPORT(library, curl_url_get);
   TENSORCTL_IMPORT(library, curl_url_set);
+  TENSORCTL_IMPORT(library, curl_version_info);
 };
 
 const Curl& curl();

@@ -40,6 +40,18 @@ std::string s3_refusal(const Reply& reply, bool is_signed) {
                      "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
 }
 
+// Older versions leave the x-amz headers out of the signature, and the server then blames the keys.
+void require_curl_that_signs() {
+  constexpr unsigned kOldest = 0x075800;
+  const curl_version_info_data* info = curl().curl_version_info(CURLVERSION_FIRST);
+  if (info->version_num >= kOldest) return;
+  fail(
+      ErrorKind::kUnsupported,
+      "libcurl {} cannot sign requests to S3; install version 7.88 or later, or name the link that "
+      "'aws s3 presign' gives",
+      info->version);
+}
+
 class S3Store final : public ServerStore {
  private:
   std::string region_of(const std::string& bucket) const {
@@ -62,6 +74,7 @@ class S3Store final : public ServerStore {
     const bool is_signed = !settings_.key.empty();
     resource.explain = [is_signed](const Reply& reply) { return s3_refusal(reply, is_signed); };
     if (is_signed) {
+      require_curl_that_signs();
       resource.signing_keys = settings_.key + ":" + settings_.secret;
       resource.signing_region = region;
       resource.private_headers = {"x-amz-content-sha256: UNSIGNED-PAYLOAD"};

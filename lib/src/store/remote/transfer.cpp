@@ -83,10 +83,12 @@ void Transfer::set(CURLoption option, Value value) {
 
 void Transfer::set_headers() {
   std::vector<std::string> lines = {"Accept-Encoding: identity"};
-  if (!is_stream_ && request_.kind != Request::Kind::kHead)
+  has_left_ = has_left_ || origin_of(url_) != origin_of(resource_->url);
+  const bool has_range = !is_stream_ && request_.kind != Request::Kind::kHead;
+  withholds_range_ = has_range && linking_ == Linking::kWithoutRange && !has_left_;
+  if (has_range && !withholds_range_)
     lines.push_back(fmt::format("Range: bytes={}-{}", request_.range.offset + received_,
                                 request_.range.end() - 1));
-  has_left_ = has_left_ || origin_of(url_) != origin_of(resource_->url);
   const bool is_signed = !resource_->signing_keys.empty();
   if (!has_left_ && (!is_signed || url_ == resource_->url)) {
     lines.insert(lines.end(), resource_->private_headers.begin(), resource_->private_headers.end());
@@ -103,7 +105,9 @@ CURL* Transfer::begin() {
   if (redirected_to_.empty()) {
     redirects_ = 0;
     has_left_ = false;
-    url_ = resource_->resolved.empty() ? resource_->url : resource_->resolved;
+    linking_ = resource_->linking;
+    took_shared_link_ = !needs_own_link_ && !resource_->resolved.empty();
+    url_ = took_shared_link_ ? resource_->resolved : resource_->url;
   } else {
     url_ = std::exchange(redirected_to_, "");
   }
@@ -162,7 +166,7 @@ void Transfer::take_header(std::string_view line) {
 // Content-Range decides and not the status, since some servers send a range as 200.
 void Transfer::judge_reply() {
   curl().curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &reply_.status);
-  if (std::exchange(is_judged_, true) || !reply_.is_success() ||
+  if (std::exchange(is_judged_, true) || !reply_.is_success() || withholds_range_ ||
       request_.kind == Request::Kind::kHead)
     return;
   if (const std::string coding = reply_.header("content-encoding");
@@ -186,7 +190,10 @@ void Transfer::judge_reply() {
         "the server sent other bytes than the range that was asked for; download the file first");
   if (!known.size) known.size = size;
   if (known.version.empty()) known.version = std::move(version);
-  if (url_ != known.url) known.resolved = url_;
+  if (url_ != known.url && !took_shared_link_ && linking_ == known.linking &&
+      linking_ != Linking::kForEachRange)
+    known.resolved = url_;
+  needs_own_link_ = false;
   to_skip_ = is_stream_ ? received_ : 0;
   if (is_stream_) return;
   request_.range.size = std::min(request_.range.size, range->total - request_.range.offset);
@@ -196,7 +203,7 @@ void Transfer::judge_reply() {
 size_t Transfer::take_body(std::string_view bytes) {
   judge_reply();
   const size_t size = bytes.size();
-  if (error) return 0;
+  if (error || (withholds_range_ && reply_.is_success())) return 0;
   if (is_stream_ && body.size() >= kStreamBuffer && reply_.is_success()) {
     is_paused = true;
     return CURL_WRITEFUNC_PAUSE;
@@ -233,9 +240,13 @@ void Transfer::end(CURLcode code) {
   const bool is_head = request_.kind == Request::Kind::kHead;
   // A signed link expires, and the resource's own server gives a new one. 416 is an empty file.
   const bool may_have_expired = reply_.status / 100 == 4 && reply_.status != 416 &&
-                                url_ != resource_->url &&
-                                (has_left_ || url_ == resource_->resolved);
-  if (reply_.is_success()) {
+                                !may_pass(reply_.status) && (has_left_ || took_shared_link_);
+  if (withholds_range_ && reply_.status >= 200 && reply_.status / 100 != 3 &&
+      !may_pass(reply_.status)) {
+    // No link came, so the next attempt names its range.
+    resource_->linking = Linking::kForEachRange;
+    resource_->resolved.clear();
+  } else if (reply_.is_success()) {
     const bool is_short = !is_head && resource_->size &&
                           received_ < (is_stream_ ? *resource_->size : request_.range.size);
     is_done = !is_short && to_skip_ == 0 && (code == CURLE_OK || (!is_stream_ && !is_head));
@@ -245,8 +256,9 @@ void Transfer::end(CURLcode code) {
     is_done = is_head &&
               (origin_of(target) != origin_of(url_) || reply_.headers.contains("x-repo-commit"));
     if (!is_done) follow_redirect(target);
-  } else if (may_pass(reply_.status) || may_have_expired) {
-    if (!may_pass(reply_.status) && resource_->resolved == url_) resource_->resolved.clear();
+  } else if (may_have_expired) {
+    renew_link();
+  } else if (may_pass(reply_.status)) {
     retry(fmt::format("the server answers with status {}", reply_.status));
   } else if (reply_.status >= 300) {
     is_done = true;
@@ -256,6 +268,19 @@ void Transfer::end(CURLcode code) {
     retry(code == CURLE_OPERATION_TIMEDOUT ? "the server stalls"
                                            : lower_case(curl().curl_easy_strerror(code)));
   }
+}
+
+void Transfer::renew_link() {
+  Resource& known = *resource_;
+  const Linking suspect = took_shared_link_ ? Linking::kWithRange : Linking::kWithoutRange;
+  if (has_left_ && linking_ == suspect && known.linking == suspect) {
+    known.linking = took_shared_link_ ? Linking::kWithoutRange : Linking::kForEachRange;
+    known.resolved.clear();
+  }
+  if (known.resolved == url_) known.resolved.clear();
+  needs_own_link_ = true;
+  // Another request's link says nothing of this one's chances, so it is no failure.
+  if (!took_shared_link_) retry(fmt::format("the server answers with status {}", reply_.status));
 }
 
 void Transfer::follow_redirect(const std::string& target) {

@@ -23,6 +23,14 @@ struct Reply {
   bool is_success() const { return status / 100 == 2; }
 };
 
+// How the link that a server redirects to is asked for. Some sign it for the one range in the
+// request, so each way gives place to the next when it fails.
+enum class Linking {
+  kWithRange,     // one link serves all the ranges
+  kWithoutRange,  // the same, but only the link is sent the range
+  kForEachRange,
+};
+
 // A URL, and what all the requests for it share.
 struct Resource {
   std::string name;  // for messages, which never show a URL's query
@@ -36,6 +44,7 @@ struct Resource {
 
   // Learned from replies.
   std::string resolved;  // where redirects led last time
+  Linking linking = Linking::kWithRange;
   std::optional<int64_t> size;
   std::string version;
 };
@@ -96,6 +105,7 @@ class Transfer {
   void take_header(std::string_view line);
   size_t take_body(std::string_view bytes);
   void judge_reply();
+  void renew_link();
   void follow_redirect(const std::string& target);
   void retry(const std::string& cause);
   void give_up(const std::string& cause);
@@ -107,13 +117,17 @@ class Transfer {
   int failures_ = 0;      // since the last real progress
   int redirects_ = 0;
   std::string redirected_to_;
-  bool has_left_ = false;  // a redirect has led to another server
+  bool has_left_ = false;                  // a redirect has led to another server
+  Linking linking_ = Linking::kWithRange;  // the resource's, before the first redirect
+  bool took_shared_link_ = false;
+  bool needs_own_link_ = false;  // a shared one was refused, and so may the next be
 
   // Of this attempt.
   CURL* handle_ = nullptr;
   curl_slist* headers_ = nullptr;
   std::string url_;
   Reply reply_;
+  bool withholds_range_ = false;
   bool is_judged_ = false;
   int64_t received_before_ = 0;
   int64_t to_skip_ = 0;
