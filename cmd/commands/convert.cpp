@@ -24,7 +24,7 @@ int run_convert(const ConvertArgs& args, const Operands& operands, Console& cons
 Command convert_command() {
   const auto args = std::make_shared<ConvertArgs>();
   return {
-      "Change the format, dtype, names or shards",
+      "Convert, cast, (de)quantize, rename or reshard",
       kInputHelp,
       {label_options(args->conversion),
        cast_options(args->conversion.cast),

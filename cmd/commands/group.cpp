@@ -187,7 +187,7 @@ Command group_command() {
       kInputHelp,
       {{"Grouping",
         {keys_option(args->keys),
-         list_option("--with", "PATH", "Split this list alike; PATH::GLOB goes by position",
+         list_option("--with", "PATH", "Group these too; PATH::GLOB pairs by position",
                      args->companions),
          parsed_option("--only", "VALUES", "Keep only such groups: cuda:0,float16", args->only,
                        split_commas)}},

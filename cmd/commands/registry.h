@@ -6,7 +6,7 @@
 namespace tensorctl::cmd {
 
 inline constexpr std::string_view kSummary =
-    "Inspect, repack, convert, group and search tensor files";
+    "Inspect, convert, compare, merge and compute on tensor files";
 
 // Each is defined in the file of its name, and patch beside delta.
 Command inspect_command();

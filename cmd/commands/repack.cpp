@@ -41,7 +41,7 @@ Command repack_command() {
           {{"Layout",
             {parsed_option("--to,--layout", "LAYOUT", "The layout to write (default: row-major)",
                            settings.to, parse_layout_name),
-             parsed_option("--from", "LAYOUT", "The array is the physical form of this layout",
+             parsed_option("--from", "LAYOUT", "The layout that the input is already in",
                            settings.from, parse_layout_name),
              parsed_option("--logical-shape", "SHAPE",
                            "With a blocked --from: the shape without padding",

@@ -37,7 +37,8 @@ Command view_command() {
   return {"Give the same bytes another dtype or shape",
           kInputHelp,
           {{"Labels",
-            {text_option("--dtype", "DTYPE", "Another width rescales the last axis", args->dtype),
+            {text_option("--dtype", "DTYPE", "The new dtype; another width resizes the last axis",
+                         args->dtype),
              integer_option("--bits", "N", "The width of an opaque --dtype", args->bits, 1)
                  .needs("--dtype"),
              parsed_option("--shape", "SHAPE", "One extent may be -1, and '' is a scalar",

@@ -86,20 +86,19 @@ names the version and the SIMD target.
 Done.
 .TP
 .B 1
-The answer is no:
+A difference or a problem was found, by
 .BR diff ,
 .BR "hash \-\-check" ,
 .B check
 or
-.B group \-\-with
-found something.
+.BR "group \-\-with" .
 .TP
 .B 2
-Trouble, usage included.
+An error, including a usage error.
 .SH ENVIRONMENT
 .TP
 .B TMPDIR
-Where work that cannot stream is set aside; by default
+Where temporary files go; by default
 .IR /var/tmp .
 .TP
 .B TENSORCTL_TIMEOUT

@@ -41,10 +41,10 @@ OptionGroup input_options(InputArgs& args, bool takes_lists) {
                   args.source.include),
       list_option("--exclude", "GLOB", "Leave these tensors out (repeatable)", args.source.exclude),
       text_option("--slice", "INDEX", "Slice as NumPy does: '0,:,2:10:2'", args.slice),
-      flag("--consolidate", "Join the ranks of a DTensor or ZeRO folder", read.consolidate),
-      flag("--all-files", "Also take training state and second copies", read.all_files),
+      flag("--consolidate", "Join per-rank files (FSDP2, verl, DeepSpeed ZeRO)", read.consolidate),
+      flag("--all-files", "Also read optimizer state and duplicate weights", read.all_files),
       flag("--dequantize", "Decode quantized tensors, giving float32", args.dequantize),
-      parsed_option("--block-size", "SHAPE", "What shares a float8 scale (default: config.json)",
+      parsed_option("--block-size", "SHAPE", "Block size of float8 scales (default: config.json)",
                     args.block_size, parse_shape)
           .needs("--dequantize")};
   if (takes_lists) {

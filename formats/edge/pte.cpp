@@ -141,7 +141,7 @@ class PteReader {
           segment(entry.number<uint32_t>(1)));
     }
     if (blobs > 0)
-      note(context_, "{}: not listed, for want of a dtype and a shape: {}", origin_->file,
+      note(context_, "{}: not listed, because they have no dtype or shape: {}", origin_->file,
            counted(blobs, "blob"));
   }
 

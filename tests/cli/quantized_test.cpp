@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(Quantized, "a shard without the other half of a layer") {
   undecoded({"'l.weight'", "whole folder"});
   refuses("tensorctl convert m --dtype bf16", {"'l.weight'"});
   model({factor("l.weight_scale_inv"), norm});
-  undecoded({"'l.weight_scale_inv'", "no codes"});
+  undecoded({"'l.weight_scale_inv'", "its quantized weight is not among the inputs"});
 
   write("a.safetensors", safetensors_file({codes}));
   write("b.safetensors", safetensors_file({factor("l.scale")}));

@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Weights, "which tensors --dtype takes") {
   CHECK(dtypes("--dtype f16 -t step") == "float16 ");
   CHECK(dtypes("--dtype i8 --exclude ids") == "int8 int8 float32 ");
   check_contains(run("tensorctl convert m.safetensors --dtype bf16").err,
-                 {"1 tensor of a kind other than float, 1 scalar"});
+                 {"1 non-float tensor, 1 scalar"});
   check_contains(run("tensorctl convert m.safetensors --dtype bf16 --keep 'B*'").err,
                  {"'B*' matches no tensor"});
   refuses("tensorctl convert m.safetensors --dtype i32", {"several kinds", "--cast-all"});

@@ -66,7 +66,8 @@ class Dequantizer::State {
       if (layers_.owner_of(orphan)) continue;
       throw error_with(
           ErrorKind::kBadInput,
-          say("it is named as a quantized tensor's companion, but the inputs have no codes for it; "
+          say("it looks like a scale or zero point, but its quantized weight is not among the "
+              "inputs; "
               "name the model's whole folder; if that has none either, the scheme is unknown, and "
               "leaving it out with `ModelSource::exclude` may give a wrong model"),
           orphan.origin().file, orphan.name);
