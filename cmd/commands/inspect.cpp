@@ -198,7 +198,7 @@ void print_by_prefix(const std::vector<Row>& rows, std::int64_t depth, bool json
                         .number("nbytes", sum.bytes)
                         .line());
     }
-    table.add({std::string(prefix), std::to_string(sum.count), std::to_string(sum.elements),
+    table.add({std::string(prefix), with_commas(sum.count), with_commas(sum.elements),
                human_bytes(sum.bytes)});
   }
   table.fit({});

@@ -36,6 +36,9 @@ std::string json_string(std::string_view text);
 // "44.6 MiB".
 std::string human_bytes(std::int64_t bytes);
 
+// "1,204".
+std::string with_commas(std::int64_t count);
+
 // "1 tensor", "1,204 tensors".
 std::string counted(std::int64_t count, std::string_view noun);
 

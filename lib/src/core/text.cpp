@@ -104,10 +104,14 @@ std::string human_bytes(std::int64_t bytes) {
   return fmt::format("{:.1f} {}", size, kUnits.at(unit));
 }
 
-std::string counted(std::int64_t count, std::string_view noun) {
+std::string with_commas(std::int64_t count) {
   std::string digits = std::to_string(count);
   for (size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
-  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+  return digits;
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
 }
 
 bool natural_less(std::string_view a, std::string_view b) {
