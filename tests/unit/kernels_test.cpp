@@ -112,7 +112,7 @@ TEST_CASE("casts of many bytes, which go by a table") {
     const DType from = parse_dtype(name);
     std::string samples = random.bytes(40'001);
     for (char& byte : samples) byte = static_cast<char>(byte & from.row().mask());
-    for (const char* to : {"u8", "uint2", "e5m2fnuz", "f16", "i32", "u32", "complex32"}) {
+    for (const char* to : {"u8", "uint2", "e5m2fnuz", "f16", "i32", "u32", "complex32", "u64", "f64"}) {
       check_cast(from, parse_dtype(to), samples);
     }
   }
@@ -220,14 +220,41 @@ TEST_CASE("strided copies of every width") {
   }
 }
 
+TEST_CASE("strided copies of narrow elements, with short axes innermost, in several pieces") {
+  Random random(5);
+  for (int trial = 0; trial < 24; ++trial) {
+    const int64_t width = 1 + trial % 2;
+    Loops loops = {{random.between(150, 200)},
+                   {random.between(60, 70)},
+                   {random.between(2, 6)},
+                   {random.pick<int64_t>({2, 3, 4, 15})}};
+    int64_t size = width;
+    for (const int axis : {3, trial % 4 < 2 ? 0 : 1, 2, trial % 4 < 2 ? 1 : 0})
+      loops[axis].to = std::exchange(size, size * loops[axis].count);
+    size = width;
+    for (const int axis : {2, 1, trial % 3 == 0 ? 3 : 0, trial % 3 == 0 ? 0 : 3})
+      loops[axis].from = std::exchange(size, size * loops[axis].count);
+    const std::string source = random.bytes(size);
+    std::vector<uint8_t> expected(size);
+    copy_strided_reference(bytes_of(source).data(), expected.data(), loops, width);
+    INFO("trial ", trial);
+    on_every_target([&] {
+      std::vector<uint8_t> actual(size);
+      copy_strided(bytes_of(source).data(), actual.data(), loops, width);
+      CHECK((actual == expected));
+    });
+  }
+}
+
 TEST_CASE("strided copies from packed elements") {
   Random random(9);
   for (int trial = 0; trial < 400; ++trial) {
     const auto bits = random.pick<int64_t>({2, 4});
-    Loops loops(random.between(0, 4));
+    const bool is_large = trial % 40 == 0;  // so that the bound on scratch is twice the count
+    Loops loops(is_large ? 4 : random.between(0, 4));
     int64_t count = 1;
     for (Loop& loop : loops) {
-      loop.count = random.pick<int64_t>({1, 2, 3, 7, 18});
+      loop.count = is_large ? random.between(28, 30) : random.pick<int64_t>({1, 2, 3, 7, 18});
       loop.to = std::exchange(count, count * loop.count);
     }
     // Steps go backward, skip, repeat and overlap, as those of slices and torch's views do.
@@ -254,7 +281,7 @@ TEST_CASE("strided copies from packed elements") {
     });
     INFO("trial ", trial);
     CHECK(actual == expected);
-    CHECK(std::ssize(scratch) <= 2 * count + 4);
+    CHECK(std::ssize(scratch) <= std::max<int64_t>(2 * count, 1 << 20) + 4);
   }
 }
 

@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
+#include "kernels/byte_table.h"
 #include "kernels/float32.h"
 #include "kernels/nonzero.h"
 #include "kernels/strided.h"
@@ -143,31 +145,61 @@ void to_bool(const DType& from, const uint8_t* in, uint8_t* out, int64_t count) 
   expand_marks(marks.data(), count, out);
 }
 
-// A source of bytes has so few codes that looking each up beats any path of several steps.
-template <typename Code>
-CastCounts cast_by_table(const DType& from, const DType& to, Overflow policy, const uint8_t* in,
-                         uint8_t* out, int64_t count) {
-  // An entry is the code, then 16 bits for "overflowed" and 16 for "flushed". The codes of a strip
-  // add up to less than 2^32 if they are narrow; wide ones are left out of the sum.
-  std::array<uint64_t, 256> table{};
-  for (size_t i = 0; i < table.size(); ++i) {
-    const auto byte = static_cast<uint8_t>(i);
-    Code code = 0;
-    const CastCounts counts =
-        cast_elements(from, to, policy, &byte, reinterpret_cast<uint8_t*>(&code), 1);
-    table[i] = code | static_cast<uint64_t>(counts.overflowed << 32 | counts.flushed << 48);
-  }
-  CastCounts counts;
-  for (int64_t done = 0; done < count; done += kStrip) {
-    const int64_t end = std::min(count, done + kStrip);
-    uint64_t sum = 0;
-#pragma GCC unroll 8
-    for (int64_t i = done; i < end; ++i) {
-      const uint64_t entry = table[in[i]];
-      store(out + i * sizeof(Code), static_cast<Code>(entry));
-      sum += sizeof(Code) < 4 ? entry : entry >> 32 << 32;
+// What a cast makes of each code of a source of bytes.
+struct CastTables {
+  std::array<ByteTable, 8> planes{};  // each byte of the result
+  ByteTable overflowed{};
+  ByteTable flushed{};
+  ByteTable either{};
+};
+
+CastTables tables_for(const DType& from, const DType& to, Overflow policy) {
+  constexpr int64_t kGroup = 4;  // codes; most groups lose nothing, and need no second look
+  const int64_t width = to.row().width();
+  CastTables tables;
+  for (int64_t first = 0; first < 1 << from.bits(); first += kGroup) {
+    std::array<uint8_t, kGroup> codes{};
+    std::iota(codes.begin(), codes.end(), first);
+    alignas(8) std::array<uint8_t, kGroup * 8> results{};
+    const bool loses =
+        cast_elements(from, to, policy, codes.data(), results.data(), kGroup) != CastCounts{};
+    for (int64_t i = 0; i < kGroup * width; ++i)
+      tables.planes[i % width][first + i / width] = results[i];
+    for (int64_t i = 0; loses && i < kGroup; ++i) {
+      const CastCounts counts = cast_elements(from, to, policy, &codes[i], results.data(), 1);
+      tables.overflowed[first + i] = static_cast<uint8_t>(counts.overflowed);
+      tables.flushed[first + i] = static_cast<uint8_t>(counts.flushed);
+      tables.either[first + i] = counts != CastCounts{} ? 1 : 0;
     }
-    counts += {static_cast<int64_t>(sum >> 32 & 0xffff), static_cast<int64_t>(sum >> 48)};
+  }
+  return tables;
+}
+
+// A source of bytes has so few codes that looking each up beats any path of several steps.
+CastCounts cast_by_table(const DType& from, const DType& to, Overflow policy, Bytes in,
+                         uint8_t* out) {
+  constexpr int64_t kLength = 4 * kStrip;
+  const CastTables tables = tables_for(from, to, policy);
+  const int64_t width = to.row().width();
+  const auto count_in = [&](const ByteTable& table, Bytes strip) {
+    return table == ByteTable{} ? 0 : sum_looked_up(table, from.bits(), strip);
+  };
+  std::vector<uint8_t> planes(width == 1 ? 0 : width * kLength);
+  CastCounts counts;
+  for (int64_t done = 0; done < std::ssize(in); done += kLength) {
+    const int64_t length = std::min(kLength, std::ssize(in) - done);
+    const Bytes strip = in.subspan(done, length);
+    if (count_in(tables.either, strip) > 0)
+      counts += {count_in(tables.overflowed, strip), count_in(tables.flushed, strip)};
+    if (width == 1) {
+      look_up_bytes(tables.planes[0], from.bits(), strip, out + done);
+      continue;
+    }
+    for (int64_t k = 0; k < width; ++k) {
+      if (tables.planes[k] != ByteTable{})
+        look_up_bytes(tables.planes[k], from.bits(), strip, &planes[k * kLength]);
+    }
+    copy_strided(planes.data(), out + done * width, {{length, 1, width}, {width, kLength, 1}}, 1);
   }
   return counts;
 }
@@ -188,11 +220,8 @@ CastCounts cast_elements(const DType& from, const DType& to, Overflow policy, co
     return narrow_from_float32(to.row(), policy, in, out, count);
   }
   if (from.bits() <= 8 && count >= kFewestForTable && to.kind() != DTypeKind::kBool &&
-      !is_float(to.row(), 32) && to.bits() <= 32) {
-    const auto kernel = to.bits() <= 8    ? cast_by_table<uint8_t>
-                        : to.bits() == 16 ? cast_by_table<uint16_t>
-                                          : cast_by_table<uint32_t>;
-    return kernel(from, to, policy, in, out, count);
+      !is_float(to.row(), 32) && to.bits() <= (from.bits() <= 4 ? 64 : 32)) {
+    return cast_by_table(from, to, policy, Bytes(in, count), out);
   }
   CastCounts counts;
   for (int64_t done = 0; done < count; done += kStrip) {

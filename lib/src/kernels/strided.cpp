@@ -3,7 +3,9 @@
 #include "kernels/strided.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <memory>
 
 #include "kernels/runs.h"
 #include "kernels/transpose.h"
@@ -37,6 +39,55 @@ bool copy_by_transposing(Loops loops, const uint8_t* from, uint8_t* to, int64_t 
   return try_transpose(shape, from, to, loops);
 }
 
+// Where the innermost axes are short, no tile fits either of them. But the source's axes together
+// are often one long run. So the destination's innermost axis is first transposed with that whole
+// run into the scratch, and then moves as one wider element.
+bool copy_by_widening(Loops loops, const uint8_t* from, uint8_t* to, int64_t width,
+                      uint8_t* scratch) {
+  const Loop rows = take_loop(loops, loops.end() - 1);
+  const int64_t wider = rows.count * width;
+  sort_by_source(loops);
+  Transpose shape{width, rows.count, 1, rows.from, wider};
+  Loops around;
+  int64_t stride = wider;
+  for (size_t i = loops.size(); i-- > 0;) {
+    Loop& loop = loops[i];
+    if (around.empty() && loop.from == shape.columns * width) {
+      shape.columns *= loop.count;
+    } else {
+      around.insert(around.begin(), {loop.count, loop.from, stride});
+    }
+    loop.from = stride;
+    stride *= loop.count;
+  }
+  if (!try_transpose(shape, from, scratch, around)) return false;
+  copy_strided(scratch, to, std::move(loops), wider);
+  return true;
+}
+
+// Halves the loop that reaches farthest on both sides, until the nest fits the scratch.
+void copy_in_pieces(Loops loops, const uint8_t* from, uint8_t* to, int64_t width,
+                    MutableBytes scratch) {
+  if (steps_in(loops) * width <= std::ssize(scratch)) {
+    if (!copy_by_widening(loops, from, to, width, scratch.data()))
+      copy_runs(std::move(loops), from, to, width);
+    return;
+  }
+  Loop& longest = *std::ranges::max_element(loops, {}, [](const Loop& loop) {
+    return loop.count == 1 ? -1 : std::min(std::abs(loop.from), loop.to) * loop.count;
+  });
+  const Loop whole = longest;
+  const int64_t half = longest.count = whole.count / 2;
+  copy_in_pieces(loops, from, to, width, scratch);
+  longest.count = whole.count - half;
+  copy_in_pieces(std::move(loops), from + half * whole.from, to + half * whole.to, width, scratch);
+}
+
+bool gains_by_widening(const Loops& loops, int64_t width) {
+  return width <= 2 && loops.size() > 1 && loops.back().to == width && steps_in(loops) >= 4096 &&
+         std::ranges::any_of(loops, [&](const Loop& loop) { return loop.from == width; });
+}
+
 }  // namespace
 
 void copy_strided(const uint8_t* from, uint8_t* to, Loops loops, int64_t width) {
@@ -45,7 +96,11 @@ void copy_strided(const uint8_t* from, uint8_t* to, Loops loops, int64_t width) 
   if (!loops.empty() && loops.back().from == width && loops.back().to == width) {
     width *= take_loop(loops, loops.end() - 1).count;
   }
-  if (!copy_by_transposing(loops, from, to, width)) copy_runs(std::move(loops), from, to, width);
+  if (copy_by_transposing(loops, from, to, width)) return;
+  if (!gains_by_widening(loops, width)) return copy_runs(std::move(loops), from, to, width);
+  using Scratch = std::array<uint8_t, 120 << 10>;  // for the second-level cache, from the heap
+  const auto scratch = std::make_unique_for_overwrite<Scratch>();
+  copy_in_pieces(std::move(loops), from, to, width, *scratch);
 }
 
 void copy_strided_reference(const uint8_t* from, uint8_t* to, const Loops& loops, int64_t width) {

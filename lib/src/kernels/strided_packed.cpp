@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
+#include "core/checked.h"
 #include "kernels/packing.h"
 #include "kernels/strided.h"
 
@@ -7,6 +10,7 @@ namespace tensorctl {
 namespace {
 
 constexpr int64_t kMostInPackedByte = 4;
+constexpr int64_t kRoomyScratch = 1 << 20;  // up to this, unused elements may be unpacked too
 
 // A stretch that starts within a byte spills its byte's earlier elements onto the stretch before
 // it, so they go from last to first.
@@ -24,33 +28,61 @@ void unpack_stretches(int64_t bits, const uint8_t* from, int64_t first, int64_t 
   }
 }
 
+// Short stretches that all start alike within their bytes are first copied side by side as they
+// are, and then unpacked by one call.
+bool is_worth_collecting(int64_t bits, int64_t stretch, std::span<const Loop> outer) {
+  return stretch < 1024 && !outer.empty() &&
+         std::ranges::all_of(outer, [&](const Loop& loop) { return loop.from * bits % 8 == 0; });
+}
+
 }  // namespace
 
-// The stretches of the source that are at least half used are unpacked side by side into the
-// scratch, and copied from there.
+// The stretches of the source that are well used are unpacked side by side into the scratch, and
+// copied from there.
 void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* to, Loops loops,
                     const std::function<uint8_t*(int64_t size)>& scratch) {
   loops = simplified(std::move(loops));
   sort_by_source(loops);
+  const int64_t most_waste = std::clamp<int64_t>(kRoomyScratch / steps_in(loops), 2, 8);
   int64_t stretch = 1;
   int64_t used = 1;
   int64_t lead = 0;  // of the stretch, before its first step
-  auto loop = loops.rbegin();
-  for (; loop != loops.rend(); ++loop) {
-    const int64_t reach = (loop->count - 1) * std::abs(loop->from);
-    used *= loop->count;
-    if (stretch + reach > 2 * used) break;
+  size_t outer = loops.size();
+  for (; outer > 0; --outer) {
+    const Loop& loop = loops[outer - 1];
+    const int64_t reach = (loop.count - 1) * std::abs(loop.from);
+    used *= loop.count;
+    if (stretch + reach > most_waste * used) break;
     stretch += reach;
-    if (loop->from < 0) lead += reach;
+    if (loop.from < 0) lead += reach;
   }
-  Loops stretches;
-  for (int64_t stride = stretch; loop != loops.rend(); stride *= loop->count, ++loop) {
-    stretches.insert(stretches.begin(), {loop->count, loop->from, stride});
-    loop->from = stride;
+  first -= lead;
+  const int64_t in_byte = 8 / bits;
+  const int64_t spilt = first % in_byte;
+  const int64_t bytes = ceil_div(spilt + stretch, in_byte);
+  const Loops around(loops.begin(), loops.begin() + static_cast<std::ptrdiff_t>(outer));
+  const bool collects =
+      stretch >= in_byte && is_worth_collecting(bits, stretch, around) &&
+      bytes * (in_byte + 1) * steps_in(around) <= std::max(2 * steps_in(loops), kRoomyScratch);
+  if (collects) {
+    first -= spilt;
+    lead += spilt;
+    stretch = bytes * in_byte;
   }
+  Loops stretches(outer);
+  int64_t size = stretch;
+  for (size_t i = outer; i-- > 0; size *= loops[i].count)
+    stretches[i] = {loops[i].count, std::exchange(loops[i].from, size), size};
   uint8_t* elements =
-      scratch(kMostInPackedByte + stretch * steps_in(stretches)) + kMostInPackedByte;
-  unpack_stretches(bits, from, first - lead, stretch, stretches, elements);
+      scratch(kMostInPackedByte + size + (collects ? size / in_byte : 0)) + kMostInPackedByte;
+  if (collects) {
+    for (Loop& loop : stretches) loop = {loop.count, loop.from / in_byte, loop.to / in_byte};
+    const MutableBytes packed(elements + size, size / in_byte);
+    copy_strided(from + first / in_byte, packed.data(), std::move(stretches), bytes);
+    unpack_bits(bits, packed, MutableBytes(elements, size));
+  } else {
+    unpack_stretches(bits, from, first, stretch, stretches, elements);
+  }
   copy_strided(elements + lead, to, std::move(loops), 1);
 }
 

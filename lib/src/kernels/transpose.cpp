@@ -188,6 +188,9 @@ const uint8_t* source_end(const Transpose& s, const uint8_t* from, Loops loops) 
 // Two to four rows into pixels: planar RGB to interleaved.
 template <class D>
 void interleave(D d, const Transpose& s, const uint8_t* from, uint8_t* to) {
+  if constexpr (kBlocks<D> != 1) {
+    if (s.columns < kLanes<D>) return interleave(hn::Full128<hn::TFromD<D>>(), s, from, to);
+  }
   using T = hn::TFromD<D>;
   const int64_t stride = s.from_stride;
   const int64_t rows = s.rows;
@@ -212,6 +215,10 @@ void interleave(D d, const Transpose& s, const uint8_t* from, uint8_t* to) {
 // The first `columns` of pixels that are `channels` (2 to 4) wide, into planes.
 template <class D>
 void deinterleave(D d, const Transpose& s, int64_t channels, const uint8_t* from, uint8_t* to) {
+  if constexpr (kBlocks<D> != 1) {
+    if (s.rows <= kLanes<D>)
+      return deinterleave(hn::Full128<hn::TFromD<D>>(), s, channels, from, to);
+  }
   using T = hn::TFromD<D>;
   const int64_t stride = s.to_stride;
   const int64_t rows = s.rows - 1;  // a vector might read past the end of the last pixel
@@ -244,7 +251,8 @@ bool transpose_as(const Transpose& s, const uint8_t* from, uint8_t* to, const Lo
   constexpr int64_t kWidth = sizeof(T);
   constexpr int64_t kSide = 16 / kWidth;
   const hn::ScalableTag<T> d;
-  constexpr int64_t kVector = kLanes<hn::ScalableTag<T>>;
+  // With wider elements, tiles serve short sides well.
+  constexpr int64_t kVector = kWidth < 4 ? kSide : kLanes<hn::ScalableTag<T>>;
   const auto aligned = [&](const uint8_t* start, int64_t Loop::*stride) {
     return reinterpret_cast<uintptr_t>(start) % kWidth == 0 &&
            std::all_of(around.begin(), around.end(),

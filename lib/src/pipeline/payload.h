@@ -69,6 +69,11 @@ class Reader {
   // Called in parallel, in place of request(), once for each of AccessPattern::tiles.
   virtual Block read_tile(int64_t index, Workspace& workspace);
 
+  // In place of read_tile(), if the reader can put the tile where it belongs in `target`.
+  virtual bool put_tile(int64_t /*index*/, const CallerMemory& /*target*/, Workspace&) {
+    return false;
+  }
+
   // Called once every byte has been fetched. Checksums are compared here.
   virtual void finish() {}
 };

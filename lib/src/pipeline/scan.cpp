@@ -128,6 +128,8 @@ class Scan {
   static void process(Piece& piece, Workspace& workspace) {
     OpenJob& open = *piece.open;
     if (open.tiled) {
+      const CallerMemory& target = open.job.target;
+      if (!target.bytes.empty() && open.reader->put_tile(piece.index, target, workspace)) return;
       piece.block = open.reader->read_tile(piece.index, workspace);
     } else {
       piece.block.bytes = piece.fetch();

@@ -17,7 +17,8 @@ struct Job {
   int64_t unit = 1;  // blocks are cut at multiples of this
   int64_t max_block = std::numeric_limits<int64_t>::max();
   bool accepts_tiles = false;
-  CallerMemory target;  // if it has bytes, a block may come already in its place there
+  // If it has bytes, a block may come already in its place there, and a tile may bypass `process`.
+  CallerMemory target;
 
   // These three may be empty. `begin` and `end` run in order, around the blocks' commits.
   std::function<void()> begin;

@@ -34,6 +34,31 @@ class GatherReader final : public Reader {
   }
 
   Block read_tile(int64_t index, Workspace& workspace) override {
+    const auto [first, counts] = tile_at(index);
+    Block block{workspace.take(element_count(counts) * plan_.word),
+                run_starts(plan_.geometry.physical_shape(), first, counts)};
+    copy(box_at(plan_.geometry, first, counts), block.bytes, workspace);
+    return block;
+  }
+
+  bool put_tile(int64_t index, const CallerMemory& target, Workspace& workspace) override {
+    const auto [first, counts] = tile_at(index);
+    const Shape shape = plan_.geometry.physical_shape();
+    Box box = plan_.everything();
+    for (size_t axis = shape.size(), side = box.sides.size(); axis-- > 0;) {
+      if (shape[axis] > 1) box = box.part(--side, first[axis], counts[axis]);
+    }
+    copy(box, target.bytes, workspace);
+    return true;
+  }
+
+  void finish() override {
+    if (source_.check_unchanged) source_.check_unchanged();
+  }
+
+ private:
+  // Its first index and its extents.
+  std::pair<Shape, Shape> tile_at(int64_t index) const {
     const Shape shape = plan_.geometry.physical_shape();
     Shape first(shape.size());
     Shape counts(shape.size());
@@ -43,17 +68,9 @@ class GatherReader final : public Reader {
       counts[i] = std::min(plan_.tile[i], shape[i] - first[i]);
       index /= tiles;
     }
-    Block block{workspace.take(element_count(counts) * plan_.word),
-                run_starts(shape, first, counts)};
-    copy(box_at(plan_.geometry, first, counts), block.bytes, workspace);
-    return block;
+    return {first, counts};
   }
 
-  void finish() override {
-    if (source_.check_unchanged) source_.check_unchanged();
-  }
-
- private:
   void copy(const Box& box, MutableBytes out, Workspace& workspace) const {
     const int64_t word = plan_.word;
     MutableBytes room;

@@ -132,6 +132,14 @@ std::string GatherPlan::describe() const {
 
 GatherPlan plan_gather(Geometry result, Addressing source, int64_t width, int64_t source_bytes) {
   source.axes.insert(source.axes.begin(), result.extents.size() - source.axes.size(), {});
+  // A block that its axis simply continues would only cut the moves up.
+  for (AxisAddress& axis : source.axes) {
+    while (!axis.blocks.empty() &&
+           axis.blocks.back().size * axis.blocks.back().stride == axis.stride) {
+      axis.stride = axis.blocks.back().stride;
+      axis.blocks.pop_back();
+    }
+  }
   const int64_t word = split_into_words(result, width);
   if (const int64_t words = width / word; words > 1) {
     source.base *= words;

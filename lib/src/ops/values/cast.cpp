@@ -10,6 +10,7 @@
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "kernels/arithmetic.h"
+#include "kernels/byte_table.h"
 #include "kernels/cast.h"
 #include "kernels/float32.h"
 #include "ops/gather/padding.h"
@@ -25,6 +26,7 @@ struct CastJob {
   Shape shape;
   Layout layout;
   Geometry geometry;
+  std::unique_ptr<ByteTable> is_fraction;  // for each code of a float of one byte
 };
 
 namespace {
@@ -33,6 +35,42 @@ constexpr int64_t kWidestElement = 16;
 
 // Whether a pass over all of a tensor has counted its losses, which a second must not do again.
 using Tallied = std::shared_ptr<std::atomic<bool>>;
+
+bool may_drop_fractions(const CastJob& job) {
+  return job.from.kind() == DTypeKind::kFloat && job.to.kind() == DTypeKind::kInteger;
+}
+
+bool has_fraction(const DType& dtype, Bytes in) {
+  constexpr int64_t kStrip = 1024;
+  std::array<uint8_t, 8 * kStrip> wide;
+  std::array<uint8_t, 8 * kStrip> whole;
+  const int64_t width = dtype.row().width();
+  const Lane lane = width == 8 ? Lane::kFloat64 : Lane::kFloat32;
+  while (!in.empty()) {
+    const int64_t count = std::min(kStrip, std::ssize(in) / width);
+    if (width < 4) widen_to_float32(dtype.row(), in.data(), wide.data(), count);
+    const uint8_t* values = width < 4 ? wide.data() : in.data();
+    apply_op(Op::kFloor, lane, {values}, whole.data(), count);
+    if (std::memcmp(values, whole.data(), count * width_of(lane)) != 0) return true;
+    in = in.subspan(count * width);
+  }
+  return false;
+}
+
+std::shared_ptr<const CastJob> plan_cast(const Tensor& tensor, const DType& to,
+                                         const CastOptions& options) {
+  CastJob job{tensor.dtype,  to,
+              options,       tensor.shape,
+              tensor.layout, geometry_of(tensor.shape, tensor.layout)};
+  if (options.tally && may_drop_fractions(job) && job.from.bits() <= 8) {
+    job.is_fraction = std::make_unique<ByteTable>();
+    for (int code = 0; code < 1 << job.from.bits(); ++code) {
+      const auto byte = static_cast<uint8_t>(code);
+      (*job.is_fraction)[code] = has_fraction(job.from, {&byte, 1}) ? 1 : 0;
+    }
+  }
+  return std::make_shared<CastJob>(std::move(job));
+}
 
 class CastPass {
  public:
@@ -72,21 +110,10 @@ class CastPass {
   }
 
   void look_for_fractions(Bytes in, CastTally& tally) const {
-    if (job_.from.kind() != DTypeKind::kFloat || job_.to.kind() != DTypeKind::kInteger) return;
-    constexpr int64_t kStrip = 1024;
-    std::array<uint8_t, 8 * kStrip> wide{};
-    std::array<uint8_t, 8 * kStrip> whole{};
-    const int64_t width = job_.from.row().width();
-    const Lane lane = width == 8 ? Lane::kFloat64 : Lane::kFloat32;
-    while (!in.empty() && !tally.dropped_fractions) {
-      const int64_t count = std::min(kStrip, std::ssize(in) / width);
-      if (width < 4) widen_to_float32(job_.from.row(), in.data(), wide.data(), count);
-      const uint8_t* values = width < 4 ? wide.data() : in.data();
-      apply_op(Op::kFloor, lane, {values}, whole.data(), count);
-      if (std::memcmp(values, whole.data(), count * width_of(lane)) != 0)
-        tally.dropped_fractions = true;
-      in = in.subspan(count * width);
-    }
+    if (!may_drop_fractions(job_) || tally.dropped_fractions) return;
+    const bool found = job_.is_fraction ? sum_looked_up(*job_.is_fraction, job_.from.bits(), in) > 0
+                                        : has_fraction(job_.from, in);
+    if (found) tally.dropped_fractions = true;
   }
 
   // The error names the first overflow in logical order. In another layout, a later block may
@@ -202,11 +229,7 @@ Tensor Caster::cast(const Tensor& tensor) {
     result.dtype = to_;
     const int64_t size = checked_nbytes(result);
     auto& job = jobs_[{tensor.dtype.name(), tensor.shape, tensor.layout.tag()}];
-    if (!job) {
-      job = std::make_shared<CastJob>(CastJob{tensor.dtype, to_, options_, tensor.shape,
-                                              tensor.layout,
-                                              geometry_of(tensor.shape, tensor.layout)});
-    }
+    if (!job) job = plan_cast(tensor, to_, options_);
     // A later step can leave out the packing only if it sees it.
     result.payload = source->can_map() && !to_.row().is_packed()
                          ? std::make_shared<StoredCast>(size, source, job)
