@@ -66,13 +66,18 @@ void open_inputs(std::span<const InputFile> files, const ReadOptions& options,
 }
 
 Bundle load(const std::string& path, const ReadOptions& options, const Context& context) {
+  return load_inputs(find_inputs(path, options, context), options, context);
+}
+
+Bundle load_inputs(std::span<const InputFile> files, const ReadOptions& options,
+                   const Context& context) {
   std::vector<Bundle> parts;
   const auto keep = [&](size_t, OpenedInput& opened) {
     if (opened.error) throw Error(*opened.error);
     parts.push_back(std::move(opened.first_part));
     if (opened.rest) parts.push_back(all_parts(*opened.rest));
   };
-  open_inputs(find_inputs(path, options, context), options, keep, context);
+  open_inputs(files, options, keep, context);
   return merge(std::move(parts));
 }
 
@@ -82,6 +87,9 @@ Bundle merge(std::vector<Bundle> bundles) {
   std::unordered_set<std::string> keys;
   std::unordered_set<std::string> flattened;
   size_t trees = 0;
+  size_t tensors = 0;
+  for (const Bundle& bundle : bundles) tensors += bundle.tensors.size();
+  whole.tensors.reserve(tensors);
   for (Bundle& bundle : bundles) {
     for (MetadataEntry& entry : bundle.metadata) {
       if (!keys.insert(entry.key).second) continue;

@@ -38,7 +38,7 @@ class Checker {
 
   void check(const ModelPart& part) {
     const std::vector<Tensor>& tensors = part.bundle.tensors;
-    if (!part.file->promised.empty()) find_repeats(part);
+    if (!part.file->index.empty()) find_repeats(part);
     const auto on_result = [&](size_t i, const Soundness& result) {
       report_values(tensors[i], result);
     };
@@ -55,7 +55,7 @@ class Checker {
     }
     if (!args_.json && (faults_ > 0 || !troubled_)) {
       console_.print(fmt::format("{}: read {} ({}) from {}\n",
-                                 faults_ == 0 ? "ok" : counted(faults_, "fault"),
+                                 faults_ == 0 ? "ok" : counted(faults_, "problem"),
                                  counted(tensors_, "tensor"), human_bytes(bytes_),
                                  counted(static_cast<std::int64_t>(files), "file")));
     }
@@ -140,10 +140,10 @@ int run_check(const CheckArgs& args, const Operands& operands, Console& console)
 
 Command check_command() {
   const auto args = std::make_shared<CheckArgs>();
-  return {"Read everything, and report every fault",
+  return {"Find corruption, missing shards, NaN and infinity",
           kInputHelp,
           {{"Report",
-            {flag("--allow-nonfinite", "NaN and infinity are no faults", args->allow_nonfinite),
+            {flag("--allow-nonfinite", "Accept NaN and infinity", args->allow_nonfinite),
              json_option(args->json)}},
            input_options(args->input)},
           {"tensorctl check model.safetensors && echo deploy",

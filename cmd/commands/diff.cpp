@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 #include <limits>
+#include <set>
+#include <tuple>
 #include <utility>
 
 #include "commands/registry.h"
@@ -33,15 +36,34 @@ enum class Status { kEqual, kClose, kDiffers, kShape, kOnlyA, kOnlyB };
 constexpr std::array<std::string_view, 6> kStatusNames = {"equal", "close",  "differs",
                                                           "shape", "only_a", "only_b"};
 
+// What a row tells of a tensor. Rows share these, as a model has many tensors and few shapes.
+struct Outline {
+  std::string dtype;
+  Shape shape;
+
+  friend bool operator<(const Outline& a, const Outline& b) {
+    return std::tie(a.dtype, a.shape) < std::tie(b.dtype, b.shape);
+  }
+};
+
 struct DiffRow {
-  const TensorPair* pair;
+  std::string name;
+  const Outline* actual;  // one of the two may be null
+  const Outline* expected;
+  size_t file_order;
   Status status;
   Difference difference;
-  std::optional<Explanation> explanation;
+  std::unique_ptr<Explanation> explanation;
 
   std::string_view status_name() const { return kStatusNames.at(static_cast<size_t>(status)); }
   bool was_compared() const { return status <= Status::kDiffers; }
   bool fails() const { return status >= Status::kDiffers; }
+};
+
+struct Comparison {
+  std::deque<DiffRow> rows;
+  std::set<Outline> outlines;
+  size_t pairs = 0;  // one that cannot be read is reported as an error, and has no row
 };
 
 Option tolerance_option(const std::string& key, std::string help, double& target) {
@@ -66,51 +88,63 @@ Option threshold_option(const std::string& key, std::string help, std::optional<
 }
 
 // By SNR, the worst come first, and before them those that fail and have none.
-void sort_rows(std::vector<DiffRow>& rows, DiffOrder order) {
+void sort_rows(std::deque<DiffRow>& rows, DiffOrder order) {
   const auto key = [order](const DiffRow& row) {
     constexpr double kEndless = std::numeric_limits<double>::infinity();
     if (order != DiffOrder::kSnr)
-      return order == DiffOrder::kFile ? static_cast<double>(row.pair->file_order) : 0;
+      return order == DiffOrder::kFile ? static_cast<double>(row.file_order) : 0;
     if (row.was_compared() && !std::isnan(row.difference.snr_db)) return row.difference.snr_db;
     return row.fails() ? -kEndless : kEndless;
   };
-  std::ranges::sort(rows, {}, [&](const DiffRow& row) { return std::pair(key(row), row.pair); });
+  std::ranges::sort(rows, [&](const DiffRow& a, const DiffRow& b) {
+    return key(a) != key(b) ? key(a) < key(b) : natural_less(a.name, b.name);
+  });
 }
 
-// A pair that cannot be read is reported as an error, and has no row.
-std::vector<DiffRow> compare_pairs(const std::vector<TensorPair>& pairs, const Tolerance& tolerance,
-                                   Console& console) {
+void compare_pairs(const std::vector<TensorPair>& pairs, const DiffArgs& args, Comparison& found,
+                   Console& console) {
+  const auto outline = [&](const std::optional<Tensor>& tensor) {
+    return tensor ? &*found.outlines.insert({tensor->dtype.name(), tensor->shape}).first : nullptr;
+  };
+  const auto add_row = [&](const TensorPair& pair, Status status, const Difference& difference) {
+    found.rows.push_back({pair.name(), outline(pair.actual), outline(pair.expected),
+                          pair.file_order, status, difference});
+    return &found.rows.back();
+  };
+  found.pairs += pairs.size();
   std::vector<Tensor> actual;
   std::vector<Tensor> expected;
   std::vector<const TensorPair*> compared;
-  std::vector<DiffRow> rows;
   for (const TensorPair& pair : pairs) {
     if (!pair.actual || !pair.expected) {
-      rows.push_back({&pair, pair.actual ? Status::kOnlyA : Status::kOnlyB});
+      add_row(pair, pair.actual ? Status::kOnlyA : Status::kOnlyB, {});
       continue;
     }
     actual.push_back(*pair.actual);
     expected.push_back(*pair.expected);
     compared.push_back(&pair);
   }
+  std::vector<std::pair<size_t, DiffRow*>> to_explain;
   const auto on_result = [&](size_t i, const Difference& difference) {
-    rows.push_back({compared[i], static_cast<Status>(difference.verdict), difference});
+    DiffRow* row = add_row(*compared[i], static_cast<Status>(difference.verdict), difference);
+    if (args.explains && row->fails()) to_explain.emplace_back(i, row);
   };
   const auto on_error = [&](size_t, const Error& error) { console.error(error); };
-  compare(actual, expected, tolerance, {on_result, on_error}, console.context());
-
-  return rows;
+  compare(actual, expected, args.tolerance, {on_result, on_error}, console.context());
+  for (const auto& [i, row] : to_explain) {
+    if (auto why = explain(actual[i], expected[i], args.tolerance, console.context()))
+      row->explanation = std::make_unique<Explanation>(*std::move(why));
+  }
 }
 
 std::string json_line(const DiffRow& row, bool explains) {
   JsonObject object;
-  object.text("name", row.pair->name()).text("status", row.status_name());
-  for (const auto& [side, tensor] :
-       {std::pair("a", &row.pair->actual), {"b", &row.pair->expected}}) {
+  object.text("name", row.name).text("status", row.status_name());
+  for (const auto& [side, tensor] : {std::pair("a", row.actual), {"b", row.expected}}) {
     object
         .json(fmt::format("dtype_{}", side),
-              *tensor ? json_string((*tensor)->dtype.name()) : "null")
-        .json(fmt::format("shape_{}", side), *tensor ? to_string((*tensor)->shape) : "null");
+              tensor != nullptr ? json_string(tensor->dtype) : "null")
+        .json(fmt::format("shape_{}", side), tensor != nullptr ? to_string(tensor->shape) : "null");
   }
   const Difference& found = row.difference;
   object.json("mismatches", row.was_compared() ? std::to_string(found.mismatches) : "null")
@@ -124,7 +158,7 @@ std::string json_line(const DiffRow& row, bool explains) {
   add("snr_db", found.snr_db, row.was_compared() && !std::isnan(found.snr_db));
   add("max_rel", found.max_rel, row.was_compared());
   add("max_ulp", found.max_ulp, row.was_compared() && !std::isnan(found.max_ulp));
-  if (const std::optional<Explanation>& why = row.explanation; explains) {
+  if (const std::unique_ptr<Explanation>& why = row.explanation; explains) {
     object.json(
         "explanation",
         why ? JsonObject().text("cause", to_string(why->cause)).text("detail", why->detail).str()
@@ -133,13 +167,13 @@ std::string json_line(const DiffRow& row, bool explains) {
   return object.line();
 }
 
-std::string dtypes_of(const TensorPair& pair) {
-  const std::string a = pair.actual ? pair.actual->dtype.name() : "-";
-  const std::string b = pair.expected ? pair.expected->dtype.name() : "-";
+std::string dtypes_of(const DiffRow& row) {
+  const std::string a = row.actual != nullptr ? row.actual->dtype : "-";
+  const std::string b = row.expected != nullptr ? row.expected->dtype : "-";
   return a == b ? a : a + " / " + b;
 }
 
-void print_table(const std::vector<DiffRow>& rows, const DiffRow* first, bool all,
+void print_table(const std::deque<DiffRow>& rows, const DiffRow* first, bool all,
                  Console& console) {
   Table table({"name", "status", "dtype", ">mismatches", "first_index", ">max_abs", ">rmse",
                ">cosine", ">snr_db", ""});
@@ -147,8 +181,7 @@ void print_table(const std::vector<DiffRow>& rows, const DiffRow* first, bool al
   for (const DiffRow& row : rows) {
     if (row.status == Status::kEqual && !all) continue;
     const Difference& found = row.difference;
-    std::vector<std::string> cells = {row.pair->name(), std::string(row.status_name()),
-                                      dtypes_of(*row.pair)};
+    std::vector<std::string> cells = {row.name, std::string(row.status_name()), dtypes_of(row)};
     if (row.was_compared()) {
       cells.insert(cells.end(),
                    {std::to_string(found.mismatches),
@@ -172,29 +205,80 @@ std::string first_fault(const DiffRow& row, const std::vector<std::string>& path
   if (row.status >= Status::kOnlyA)
     return "is only in " + paths[row.status == Status::kOnlyA ? 0 : 1];
   if (row.status == Status::kShape) {
-    return fmt::format("has the shape {}, expected {}", to_string(row.pair->actual.value().shape),
-                       to_string(row.pair->expected.value().shape));
+    return fmt::format("has the shape {}, expected {}", to_string(row.actual->shape),
+                       to_string(row.expected->shape));
   }
   if (found.first_actual.empty()) return "has other bytes at " + to_string(found.first_index);
   return fmt::format("at {} is {}, expected {}", to_string(found.first_index), found.first_actual,
                      found.first_expected);
 }
 
-void print_explanations(const std::vector<DiffRow>& rows, Console& console) {
+void print_explanations(const std::deque<DiffRow>& rows, Console& console) {
   Table table({"name", "cause", "how it differs"});
   bool any = false;
   for (const DiffRow& row : rows) {
     if (!row.explanation) continue;
-    table.add({row.pair->name(), std::string(to_string(row.explanation->cause)),
-               row.explanation->detail});
+    table.add({row.name, std::string(to_string(row.explanation->cause)), row.explanation->detail});
     any = true;
   }
   table.fit({});
-  any ? table.print(console)
-      : console.print("no one layout, reversal, byte order, dtype or scale explains it\n");
+  if (any) table.print(console);
 }
 
-void print_summary(const std::vector<DiffRow>& rows, size_t pairs, Console& console) {
+// One wild value among millions leaves the SNR high, so the largest error must be small too.
+bool is_rounding(const DiffRow& row) {
+  constexpr double kLeastSnrDb = 50;  // rounding to bfloat16 gives about 55
+  constexpr double kLargestRelativeError = 0.01;
+  constexpr double kLargestShareOfRms = 0.05;
+  const Difference& found = row.difference;
+  if (!row.was_compared() || !std::isfinite(found.snr_db) || found.snr_db < kLeastSnrDb)
+    return false;
+  const double rms = found.rmse * std::pow(10, found.snr_db / 20);
+  return found.max_abs <= kLargestShareOfRms * rms ||
+         (found.max_rel > 0 && found.max_rel <= kLargestRelativeError);
+}
+
+std::string subject_of(const std::vector<const DiffRow*>& rows) {
+  return printable(rows[0]->name) +
+         (rows.size() > 1 ? fmt::format(" and {} more", rows.size() - 1) : "");
+}
+
+void print_rounding(const std::vector<const DiffRow*>& rows, Console& console) {
+  double lowest = rows[0]->difference.snr_db;
+  for (const DiffRow* row : rows) lowest = std::min(lowest, row->difference.snr_db);
+  console.print(fmt::format(
+      "{}: only rounding-sized error remains (SNR {}{:.1f} dB)\n  --min-snr {} accepts it\n",
+      subject_of(rows), rows.size() > 1 ? "at least " : "", lowest, 5 * std::floor(lowest / 5)));
+}
+
+void print_next_steps(const std::vector<const DiffRow*>& rows, bool has_layout, Console& console) {
+  console.print(subject_of(rows) +
+                ": no single cause (layout, flip, byte order, dtype or scale) explains it\n");
+  const Outline& actual = *rows[0]->actual;
+  const Shape& shape = rows[0]->expected->shape;
+  if (element_count(actual.shape) != element_count(shape))
+    return console.print("  the sizes differ: for raw data, check --in-dtype and --in-shape\n");
+  console.print(fmt::format("  there may be two: undo one{}, and explain again\n",
+                            shape.size() == 4 && !has_layout ? ", as with --from nhwc" : ""));
+  if (actual.dtype.starts_with("int") || actual.dtype.starts_with("uint")) {
+    console.print(
+        fmt::format("  for raw data, try the other signedness: --in-dtype {}\n",
+                    actual.dtype[0] == 'u' ? actual.dtype.substr(1) : "u" + actual.dtype));
+  }
+}
+
+void print_unexplained(const std::deque<DiffRow>& rows, bool has_layout, Console& console) {
+  std::vector<const DiffRow*> rounded_rows;
+  std::vector<const DiffRow*> others;
+  for (const DiffRow& row : rows) {
+    if (row.fails() && row.status < Status::kOnlyA && !row.explanation)
+      (is_rounding(row) ? rounded_rows : others).push_back(&row);
+  }
+  if (!rounded_rows.empty()) print_rounding(rounded_rows, console);
+  if (!others.empty()) print_next_steps(others, has_layout, console);
+}
+
+void print_summary(const std::deque<DiffRow>& rows, size_t pairs, Console& console) {
   std::array<std::int64_t, kStatusNames.size()> counts{};
   for (const DiffRow& row : rows) ++counts.at(static_cast<size_t>(row.status));
   std::string line = counted(static_cast<std::int64_t>(pairs), "tensor");
@@ -209,16 +293,15 @@ void print_summary(const std::vector<DiffRow>& rows, size_t pairs, Console& cons
 }
 
 int run_diff(const DiffArgs& args, const Operands& operands, Console& console) {
-  const std::vector<TensorPair> pairs =
-      load_pairs_with(source_with(args.input, operands), args.pairing, console.context());
-  std::vector<DiffRow> rows = compare_pairs(pairs, args.tolerance, console);
+  Comparison comparison;
+  for_each_pair_batch(
+      source_with(args.input, operands), args.pairing,
+      [&](const std::vector<TensorPair>& pairs) {
+        compare_pairs(pairs, args, comparison, console);
+      },
+      console.context());
+  std::deque<DiffRow>& rows = comparison.rows;
   sort_rows(rows, args.order);
-  for (DiffRow& row : rows) {
-    if (!args.explains || (row.status != Status::kDiffers && row.status != Status::kShape))
-      continue;
-    row.explanation =
-        explain(*row.pair->actual, *row.pair->expected, args.tolerance, console.context());
-  }
   const auto found =
       std::find_if(rows.begin(), rows.end(), [](const DiffRow& r) { return r.fails(); });
   const DiffRow* first = found != rows.end() ? &*found : nullptr;
@@ -227,12 +310,15 @@ int run_diff(const DiffArgs& args, const Operands& operands, Console& console) {
   } else {
     print_table(rows, first, args.all, console);
     if (first != nullptr) {
-      console.print(printable(fmt::format("first: {} {}", first->pair->name(),
-                                          first_fault(*first, operands))) +
-                    "\n");
-      if (args.explains) print_explanations(rows, console);
+      console.print(
+          printable(fmt::format("first: {} {}", first->name, first_fault(*first, operands))) +
+          "\n");
+      if (args.explains) {
+        print_explanations(rows, console);
+        print_unexplained(rows, args.pairing.from.has_value(), console);
+      }
     }
-    print_summary(rows, pairs.size(), console);
+    print_summary(rows, comparison.pairs, console);
   }
   return first != nullptr ? kAnswerIsNo : kDone;
 }
@@ -252,7 +338,7 @@ Command diff_command() {
                           args->tolerance.min_cosine, 1),
          threshold_option("--min-snr", "Or by their signal-to-noise ratio, in dB",
                           args->tolerance.min_snr_db, 1000),
-         parsed_option("--from", "LAYOUT", "How ACTUAL lies, for the shape of EXPECTED",
+         parsed_option("--from", "LAYOUT", "The memory layout of ACTUAL, such as nhwc",
                        args->pairing.from,
                        [](const std::string& name) { return LayoutName(name); }),
          flag("--explain", "Look for a layout, dtype or scale as the cause", args->explains),

@@ -52,6 +52,7 @@ void Table::add(const std::vector<std::string>& cells, Tone tone) {
     width = std::max(width, std::min(display_width(cell), kWidestColumn));
     row += cell + '\t';
   }
+  row.shrink_to_fit();
 }
 
 void Table::fit(const std::vector<std::string>& spare) {

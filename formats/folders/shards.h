@@ -32,7 +32,4 @@ std::vector<InputFile> shards_of_index(const std::string& path);
 // Throws if `path` is a shard, and with only these tensors would lack one that its index promises.
 void check_index_survives(const std::string& path, const std::vector<Tensor>& tensors);
 
-// The JSON of an index of these shards.
-std::string index_text(std::span<const Shard> shards);
-
 }  // namespace tensorctl

@@ -21,6 +21,8 @@ class Destination {
 
   // Merges what has been added, and throws if the format cannot hold it.
   void prepare();
+  // From prepare() until write().
+  std::span<const Tensor> tensors() const { return waiting_.at(0).tensors; }
 
   // A part without tensors is held back, so that it does not begin an output that cannot grow.
   void write(bool even_if_empty);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/fail.h"
 #include "os/paths.h"
 #include "store/store.h"
 
@@ -85,17 +86,20 @@ void Mirror::write(ModelBatch& batch, const ModelTransform& transform) {
     if (model != nullptr && model->unwritten++ == 0) model->index = claim_index(part);
     const bool is_indexed = model != nullptr && !model->index.empty();
     if (transform.label) transform.label(part, is_indexed ? model->index : destination.path());
-    if (is_indexed) {
-      model->shards.push_back(
-          {output_name(part, part.writer->format()).substr(prefix), part.bundle.tensors});
-    }
     note_losses(part, destination.path(), context_);
     destination.add(std::move(part.bundle));
     destination.prepare();
+    if (is_indexed) {
+      model->shards.push_back(
+          {output_name(part, part.writer->format()).substr(prefix), destination.tensors()});
+    }
   }
-  for (const auto& [key, model] : models_) {
+  for (auto& entry : models_) {
+    Model& model = entry.second;
     if (model.index.empty()) continue;
-    save_shard_index(model.index, model.shards, {.force = output_.write.force, .dry_run = true});
+    model.index_text =
+        with_error_context(model.index, {}, [&] { return index_text(model.shards); });
+    save_index_text(model.index, model.index_text, {.force = output_.write.force, .dry_run = true});
   }
   for (const ModelPart& part : batch) {
     Destination& destination = destinations_.at(part.file);
@@ -120,7 +124,7 @@ void Mirror::publish(Model& model) {
     }
     WriteOptions options = output_.write;
     options.transaction = model.transaction;
-    save_shard_index(model.index, model.shards, options);
+    save_index_text(model.index, std::exchange(model.index_text, {}), options);
   }
   model.transaction->commit();
 }

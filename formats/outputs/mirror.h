@@ -4,6 +4,7 @@
 #include <map>
 
 #include "outputs/destination.h"
+#include "outputs/index_writer.h"
 
 namespace tensorctl {
 
@@ -23,8 +24,9 @@ class Mirror {
   // The shards of one index, or of one set that has none.
   struct Model {
     std::shared_ptr<Transaction> transaction = std::make_shared<Transaction>();
-    std::string index;  // its path; empty if it gets none
-    std::vector<Shard> shards;
+    std::string index;              // its path; empty if it gets none
+    std::vector<ShardView> shards;  // valid until the first of them is written
+    std::string index_text;
     size_t unwritten = 0;
   };
   using ModelKey = std::pair<size_t, std::string>;  // the operand, and a name within it

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/path_text.h"
 #include "folders/shards.h"
+#include "outputs/index_writer.h"
 #include "outputs/model_config.h"
 #include "outputs/other_files.h"
 #include "tensorctl/files.h"
@@ -17,23 +18,32 @@ namespace {
 // The rule is huggingface_hub's, so that both give the same files. Shards fill in order. A tensor
 // that is too large for any gets its own, which is numbered before the one being filled.
 std::vector<Shard> split_into_shards(std::vector<Tensor> tensors, int64_t limit) {
-  std::vector<Shard> shards;
-  Shard filling;
+  std::vector<std::vector<Tensor*>> groups;
+  std::vector<Tensor*> filling;
   int64_t room = limit;
   for (Tensor& tensor : tensors) {
     const int64_t size = tensor.nbytes();
     if (size > limit) {
-      shards.emplace_back().tensors.push_back(std::move(tensor));
+      groups.push_back({&tensor});
       continue;
     }
     if (size > room) {
-      shards.push_back(std::exchange(filling, {}));
+      groups.push_back(std::exchange(filling, {}));
       room = limit;
     }
-    filling.tensors.push_back(std::move(tensor));
+    filling.push_back(&tensor);
     room -= size;
   }
-  if (!filling.tensors.empty() || shards.empty()) shards.push_back(std::move(filling));
+  if (!filling.empty() || groups.empty()) groups.push_back(std::move(filling));
+  std::vector<Shard> shards(groups.size());
+  if (groups.size() == 1) {
+    shards[0].tensors = std::move(tensors);
+    return shards;
+  }
+  for (size_t i = 0; i < groups.size(); ++i) {
+    shards[i].tensors.reserve(groups[i].size());
+    for (Tensor* tensor : groups[i]) shards[i].tensors.push_back(std::move(*tensor));
+  }
   return shards;
 }
 
@@ -43,6 +53,23 @@ std::string component_of(const Tensor& tensor, const std::set<std::string>& conf
   const std::string prefix = folder_of(tensor.name);
   const bool is_from_there = folder_of(tensor.origin().file).ends_with(prefix);
   return is_from_there && configs.contains(prefix) ? prefix : "";
+}
+
+// By component. The names lose its prefix.
+std::map<std::string, std::vector<Tensor>> split_into_components(
+    std::vector<Tensor> tensors, const std::set<std::string>& configs) {
+  std::map<std::string, std::vector<Tensor>> components;
+  const auto is_at_top = [&](const Tensor& t) { return component_of(t, configs).empty(); };
+  if (std::ranges::all_of(tensors, is_at_top)) {
+    components[""] = std::move(tensors);
+    return components;
+  }
+  for (Tensor& tensor : tensors) {
+    const std::string prefix = component_of(tensor, configs);
+    tensor.name.erase(0, prefix.size());
+    components[prefix].push_back(std::move(tensor));
+  }
+  return components;
 }
 
 // A stem that a loader looks for is kept.
@@ -88,14 +115,7 @@ ModelFolderPlan plan_model_folder(std::vector<Tensor> tensors, const ModelFolder
     if (name_of(copy.name) == "config.json" || name_of(copy.name) == "adapter_config.json")
       configs.insert(folder_of(copy.name));
   }
-  std::map<std::string, std::vector<Tensor>> components;
-  if (tensors.empty()) components[""] = {};
-  for (Tensor& tensor : tensors) {
-    const std::string prefix = component_of(tensor, configs);
-    tensor.name.erase(0, prefix.size());
-    components[prefix].push_back(std::move(tensor));
-  }
-  for (auto& [prefix, members] : components) {
+  for (auto& [prefix, members] : split_into_components(std::move(tensors), configs)) {
     follow_weights(prefix, members, options, plan.copies, context);
     plan_component(prefix, std::move(members), limit, plan);
   }

@@ -4,8 +4,8 @@
 
 #include "core/checked.h"
 #include "core/strings.h"
-#include "folders/shards.h"
 #include "os/shared_folder.h"
+#include "outputs/index_writer.h"
 #include "outputs/model_notes.h"
 #include "outputs/share_checks.h"
 #include "safetensors/safetensors.h"
@@ -98,9 +98,9 @@ void ModelWriter::write(Bundle bundle) {
   note_surprises(plan, model, speaker);
   const auto at_top = [](const Shard& shard) { return folder_of(shard.name).empty(); };
   const std::string index =
-      plan.index.empty()
-          ? ""
-          : index_text({plan.shards.begin(), std::ranges::find_if_not(plan.shards, at_top)});
+      plan.index.empty() ? ""
+                         : index_text(std::span(plan.shards.begin(),
+                                                std::ranges::find_if_not(plan.shards, at_top)));
   if (whole_) {
     if (!options_.dry_run)
       fill(*whole_, std::move(plan), index, bundle.metadata, options_, context_);

@@ -88,7 +88,9 @@ Bundle read(Reading& reading) {
   {
     const JsonDocument document = read_header(reading.source);
     const Json header = document.root();
-    check_tensor_count(header.size() - (header.find(kMetadataKey) ? 1 : 0));
+    const size_t count = header.size() - (header.find(kMetadataKey) ? 1 : 0);
+    check_tensor_count(count);
+    bundle.tensors.reserve(count);
     header.for_each_member("the header", [&](std::string_view key, Json value) {
       if (key == kMetadataKey) {
         bundle.metadata = read_metadata(value);
@@ -144,27 +146,42 @@ bool leaves_all_aligned(const std::vector<Tensor>& tensors) {
 }
 
 // Compact, with the fields in the reference writer's order, so that its files come back unchanged.
-std::string header_for(const std::vector<Tensor>& tensors, const Bundle& bundle) {
-  JsonObject object(JsonObject::Style::kMinimal);
-  if (!bundle.metadata.empty() || bundle.declares_empty_metadata) {
-    object.json(kMetadataKey, metadata_json(bundle.metadata, true));
-  }
+// It comes in pieces, as one string that grew to 100 MB would briefly take three times that.
+std::vector<std::string> header_pieces(const std::vector<Tensor>& tensors, const Bundle& bundle) {
+  constexpr size_t kPieceBytes = 64 << 10;
+  std::vector<std::string> pieces = {"{"};
+  auto add = [&, separator = ""](std::string_view key, const std::string& json) mutable {
+    const std::string member = std::exchange(separator, ",") + stored_json_string(key) + ":" + json;
+    if (pieces.back().size() + member.size() > kPieceBytes)
+      pieces.emplace_back().reserve(kPieceBytes);
+    pieces.back() += member;
+  };
+  if (!bundle.metadata.empty() || bundle.declares_empty_metadata)
+    add(kMetadataKey, metadata_json(bundle.metadata, true));
   int64_t offset = 0;
   for (const Tensor& tensor : tensors) {
     const int64_t end = checked_add(offset, tensor.payload->size());
-    object.json(tensor.name, JsonObject()
-                                 .text("dtype", tensor.dtype.row().safetensors)
-                                 .json("shape", to_string(tensor.shape))
-                                 .json("data_offsets", to_string(Shape{offset, end}))
-                                 .str());
+    add(tensor.name, JsonObject()
+                         .text("dtype", tensor.dtype.row().safetensors)
+                         .json("shape", to_string(tensor.shape))
+                         .json("data_offsets", to_string(Shape{offset, end}))
+                         .str());
     offset = end;
   }
-  std::string json = object.str();
-  json.resize(round_up(std::ssize(json), 8), ' ');
-  check_header_size(json.size());
-  std::string header;
-  append_number<uint64_t>(header, json.size());
-  return header + json;
+  pieces.back() += '}';
+  return pieces;
+}
+
+void write_header(std::vector<std::string> pieces, Sink& sink) {
+  int64_t length = 0;
+  for (const std::string& piece : pieces) length += std::ssize(piece);
+  const int64_t padded = round_up(length, 8);
+  check_header_size(padded);
+  pieces.back().append(padded - length, ' ');
+  std::string start;
+  append_number<uint64_t>(start, padded);
+  pieces.front().insert(0, start);
+  for (const std::string& piece : pieces) sink.write(piece);
 }
 
 void write(const Bundle& bundle, const Writing& writing) {
@@ -176,7 +193,7 @@ void write(const Bundle& bundle, const Writing& writing) {
     });
   }
   const std::vector<Tensor>& tensors = wide_first.empty() ? bundle.tensors : wide_first;
-  writing.sink.write(header_for(tensors, bundle));
+  write_header(header_pieces(tensors, bundle), writing.sink);
   write_payloads(writing.context, tensors, writing.sink);
 }
 

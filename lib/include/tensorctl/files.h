@@ -140,6 +140,9 @@ std::string read_text_file(const std::string& path);
 
 // All the parts of all the files that a path stands for.
 Bundle load(const std::string& path, const ReadOptions& options = {}, const Context& context = {});
+// The same for some of the files that find_inputs() gives.
+Bundle load_inputs(std::span<const InputFile> files, const ReadOptions& options = {},
+                   const Context& context = {});
 
 // Keeps the order. A repeated name is an error, and the first value of a metadata key wins.
 Bundle merge(std::vector<Bundle> bundles);
@@ -174,6 +177,9 @@ struct ModelFolderOptions {
   bool all_files = false;
   // The head is no longer the input embedding, so config.json must not tie them.
   bool untied = false;
+  // A model folder, local or remote, for weights that come without a config or a tokenizer. Its
+  // files that hold no weights are copied and edited as a source's are, and win over those.
+  std::optional<std::string> config_from;
 };
 
 // Files that take effect together or not at all, such as a model's shards and their index. Until

@@ -29,8 +29,9 @@ ReadOptions selective_read_options(const ModelSource& source);
 
 // One file, or one part of a pipe, after selection.
 struct ModelPart {
-  const InputFile* file = nullptr;  // lives as long as the reader
-  std::size_t operand = 0;          // which of ModelSource::paths it came from
+  // Lives as long as the reader. It no longer has InputFile::promised.
+  const InputFile* file = nullptr;
+  std::size_t operand = 0;  // which of ModelSource::paths it came from
   std::string format;
   Bundle bundle;
   bool is_pipe = false;               // more may follow
@@ -107,9 +108,7 @@ struct SideInput {
   Bundle bundle;
 };
 
-// `on_read` sees the input before the glob is applied.
 SideInput load_side_input(const std::string& text, const ReadOptions& options = {},
-                          const Context& context = {},
-                          const std::function<void(const Bundle&)>& on_read = {});
+                          const Context& context = {});
 
 }  // namespace tensorctl

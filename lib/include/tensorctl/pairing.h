@@ -1,6 +1,7 @@
 // Two models, with their tensors paired up for compare().
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,5 +36,12 @@ struct PairingOptions {
 // The same. In both, raw data takes what is not said of its shape and dtype from its partner.
 std::vector<TensorPair> load_pairs_with(const ModelSource& source, const PairingOptions& options,
                                         const Context& context = {});
+
+// The same pairs, some shards at a time, so that memory is bounded for any number of tensors whose
+// order is alike on both sides. Each batch is in natural order. ModelSource::dequantize needs all
+// the shards at once, and gives one batch.
+void for_each_pair_batch(const ModelSource& source, const PairingOptions& options,
+                         const std::function<void(std::vector<TensorPair>& pairs)>& visit,
+                         const Context& context = {});
 
 }  // namespace tensorctl

@@ -76,6 +76,7 @@ JsonDocument::JsonDocument(std::string_view text, std::string_view what, size_t 
     fail(ErrorKind::kBadInput, "{} is not valid JSON: byte {} is NUL; the file is damaged", what,
          nul + 1);
   }
+  texts_.reserve(text.size());  // growing would briefly take three times as much
   Builder builder(*this, what, depth);
   nlohmann::json::sax_parse(text.begin(), text.end(), &builder);
 }

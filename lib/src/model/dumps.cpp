@@ -7,6 +7,17 @@
 namespace tensorctl {
 namespace {
 
+// For elements of `width` bytes, as a clause. Empty if no usual dtype is that wide.
+std::string likely_dtypes(int64_t width) {
+  const std::string_view names = width == 1   ? "int8 or uint8"
+                                 : width == 2 ? "float16, bfloat16 or int16"
+                                 : width == 4 ? "float32 or int32"
+                                 : width == 8 ? "float64 or int64"
+                                              : "";
+  return names.empty() ? ""
+                       : fmt::format(", so its elements may have {} bits ({})", 8 * width, names);
+}
+
 // `shape` is that of the stored array.
 void describe_dump(Tensor& dump, const Tensor& partner, const Shape& shape,
                    const ReadOptions& options) {
@@ -24,13 +35,11 @@ void describe_dump(Tensor& dump, const Tensor& partner, const Shape& shape,
       dump.payload = from_big_endian(dump.payload, dtype);
   } else if (lacks_dtype) {
     const int64_t count = element_count(shape);
-    const bool is_other_width = count > 0 && size % count == 0;
+    const int64_t width = count > 0 && size % count == 0 ? size / count : 0;
     fail(ErrorKind::kUsage,
-         "as raw data it has {} bytes, but its partner's {} {} takes {}{}; give "
-         "`ReadOptions::dtype`, "
-         "or `PairingOptions::from` for a padded layout",
-         size, dtype.name(), to_string(shape), array_bytes(dtype, shape),
-         is_other_width ? fmt::format(", so its elements may have {} bits", 8 * size / count) : "");
+         "as raw data it has {} bytes, but the reference, {} {}, needs {}{}; give "
+         "`ReadOptions::dtype`, or `PairingOptions::from` for a padded layout",
+         size, dtype.name(), to_string(shape), array_bytes(dtype, shape), likely_dtypes(width));
   }
 }
 
@@ -46,7 +55,7 @@ void read_in_layout(Tensor& actual, const Layout& layout, const Shape& shape) {
 
 }  // namespace
 
-void describe_dumps(std::vector<TensorPair>& pairs, const ModelSource& source,
+bool describe_dumps(std::vector<TensorPair>& pairs, const ModelSource& source,
                     const PairingOptions& options) {
   bool layout_fits = false;
   for (TensorPair& pair : pairs) {
@@ -69,9 +78,7 @@ void describe_dumps(std::vector<TensorPair>& pairs, const ModelSource& source,
     actual = with_values(actual, source.slice);
     expected = with_values(expected, source.slice);
   }
-  if (!options.from || layout_fits) return;
-  fail(ErrorKind::kUsage, "`PairingOptions::from={}` needs {}, which no expected tensor has",
-       options.from->text(), options.from->ranks());
+  return layout_fits;
 }
 
 }  // namespace tensorctl

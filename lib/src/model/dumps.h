@@ -7,8 +7,9 @@ namespace tensorctl {
 
 inline bool is_dump(const Tensor& tensor) { return tensor.origin().lacks_shape; }
 
-// Also applies PairingOptions::from, and then the source's slice.
-void describe_dumps(std::vector<TensorPair>& pairs, const ModelSource& source,
+// Also applies PairingOptions::from, and then the source's slice. Returns whether that layout fits
+// any pair.
+bool describe_dumps(std::vector<TensorPair>& pairs, const ModelSource& source,
                     const PairingOptions& options);
 
 }  // namespace tensorctl

@@ -2,55 +2,87 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <unordered_map>
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "model/compared_model.h"
 #include "model/dumps.h"
 #include "store/store.h"
-#include "tensorctl/select.h"
 
 namespace tensorctl {
 namespace {
 
-struct Side {
-  Bundle bundle;
-  Quantization quantization;
-  std::optional<Dequantizer> dequantizer;
-};
-using Sides = std::array<Side, 2>;
+constexpr size_t kTensorsInBatch = 8'192;
+constexpr size_t kWholeModel = std::numeric_limits<size_t>::max();
+// Past any place in the expected model, and exact as a double.
+constexpr size_t kAfterAll = size_t{1} << 48;
 
-Side load_side(const std::string& path, const ModelSource& source, ReadOptions options,
-               const Context& context) {
-  Side side;
-  if (source.dequantize) side.dequantizer.emplace(*source.dequantize, context);
-  options.notes_unread_files = options.allows_dumps = true;
-  side.bundle = load_side_input(path, options, context, [&](const Bundle& whole) {
-                  side.quantization.collect(whole.tensors);
-                  if (side.dequantizer) side.dequantizer->collect(whole);
-                }).bundle;
-  return side;
-}
+// Pairs tensors as they come.
+class Pairs {
+ public:
+  void add(std::vector<Tensor> actual, std::vector<Tensor> expected) {
+    std::unordered_map<std::string, size_t> places;
+    for (size_t i = 0; i < pairs_.size(); ++i) places[pairs_[i].name()] = i;
+    const auto pair_for = [&](const Tensor& tensor) -> TensorPair& {
+      const auto [place, is_new] = places.try_emplace(tensor.name, pairs_.size());
+      return is_new ? pairs_.emplace_back() : pairs_[place->second];
+    };
+    for (Tensor& tensor : actual) {
+      TensorPair& pair = pair_for(tensor);
+      pair.actual = std::move(tensor);
+      if (!pair.expected) pair.file_order = kAfterAll + added_[0];
+      ++added_[0];
+    }
+    for (Tensor& tensor : expected) {
+      TensorPair& pair = pair_for(tensor);
+      pair.expected = std::move(tensor);
+      pair.file_order = added_[1]++;
+    }
+  }
+
+  // Takes out those that can get no further tensor, in natural order.
+  std::vector<TensorPair> take_settled(bool actual_is_finished, bool expected_is_finished) {
+    const bool may_be_lone = added_[0] <= 1 && added_[1] <= 1;
+    if (may_be_lone && !(actual_is_finished && expected_is_finished)) return {};
+    if (may_be_lone && pairs_.size() == 2) {
+      if (!pairs_[0].actual) std::swap(pairs_[0], pairs_[1]);
+      pairs_ = {{pairs_[0].actual, pairs_[1].expected}};
+    }
+    std::vector<TensorPair> settled = std::exchange(pairs_, {});
+    const auto waiting = std::ranges::partition(settled, [&](const TensorPair& pair) {
+      return (pair.actual || actual_is_finished) && (pair.expected || expected_is_finished);
+    });
+    std::ranges::move(waiting, std::back_inserter(pairs_));
+    settled.erase(waiting.begin(), waiting.end());
+    std::ranges::sort(settled, natural_less, &TensorPair::name);
+    return settled;
+  }
+
+  // Side 0 is the actual one.
+  size_t waiting(size_t side) const {
+    return std::ranges::count_if(
+        pairs_, [&](const TensorPair& pair) { return side == 0 ? !pair.expected : !pair.actual; });
+  }
+  bool has_had_any() const { return added_[0] + added_[1] > 0; }
+
+ private:
+  std::vector<TensorPair> pairs_;
+  std::array<size_t, 2> added_{};
+};
+
+struct Side {
+  ComparedModel model;
+  Bundle fresh;  // read, and not yet paired
+};
 
 void take_values(Side& side, const Slice& slice) {
-  if (side.dequantizer) {
-    side.dequantizer->apply(std::array{&side.bundle}, slice);
-    side.dequantizer->finish();
+  if (std::optional<Dequantizer>& dequantizer = side.model.dequantizer) {
+    dequantizer->apply(std::array{&side.fresh}, slice);
+    dequantizer->finish();
   } else if (!slice.empty()) {
-    for (Tensor& tensor : side.bundle.tensors) tensor = with_values(tensor, slice);
-  }
-}
-
-void note_codes(const std::vector<TensorPair>& pairs, const Sides& sides, const Context& context) {
-  const auto is_codes = [](const std::optional<Tensor>& tensor, const Side& side) {
-    return tensor && side.quantization.role_of(*tensor).kind == QuantizedRole::Kind::kCodes;
-  };
-  for (const TensorPair& pair : pairs) {
-    if (is_codes(pair.actual, sides[0]) == is_codes(pair.expected, sides[1])) continue;
-    return note(context,
-                "tensors such as {} are quantized on one side only, so codes are compared with "
-                "values; pass `ModelSource::dequantize`",
-                quote(pair.name()));
+    for (Tensor& tensor : side.fresh.tensors) tensor = with_values(tensor, slice);
   }
 }
 
@@ -67,28 +99,35 @@ bool is_reference_for_dumps(const std::string& path, const std::string& other,
   });
 }
 
-Sides load_sides(const ModelSource& source, const Context& context) {
+std::vector<Side> open_sides(const ModelSource& source, size_t wanted, const Context& context) {
+  const std::vector<std::string>& paths = source.paths;
+  if (paths.size() != 2 || (paths[0] == "-" && paths[1] == "-")) {
+    fail(ErrorKind::kUsage,
+         "a comparison needs two inputs, ACTUAL and EXPECTED, of which one may be -");
+  }
   const ReadOptions options = selective_read_options(source);
-  Sides sides;
+  std::vector<Side> sides;
   std::optional<Error> refusal;
   for (size_t i = 0; i < 2; ++i) {
-    const std::string& path = source.paths[i];
+    const std::string& path = paths[i];
+    const auto open = [&](const ReadOptions& own) {
+      ComparedModel model(path, own, source.dequantize, context);
+      Bundle first = model.read(wanted);
+      sides.push_back({std::move(model), std::move(first)});
+    };
     try {
-      ReadOptions own = options;
-      if (is_reference_for_dumps(path, source.paths[1 - i], options))
-        own = {.is_selected = options.is_selected};
-      sides.at(i) = load_side(path, source, own, context);
+      open(is_reference_for_dumps(path, paths[1 - i], options)
+               ? ReadOptions{.is_selected = options.is_selected}
+               : options);
     } catch (const Error& error) {
       if (refusal) throw Error(*refusal);
       if (path == "-" || input_kind(path) == PathKind::kOther) throw;  // it cannot be read again
       refusal = error;
       try {
-        sides.at(i) = load_side(path, source,
-                                {.expand = options.expand,
-                                 .consolidate = options.consolidate,
-                                 .all_files = options.all_files,
-                                 .is_selected = options.is_selected},
-                                context);
+        open({.expand = options.expand,
+              .consolidate = options.consolidate,
+              .all_files = options.all_files,
+              .is_selected = options.is_selected});
       } catch (const Error&) {
         throw Error(*refusal);
       }
@@ -97,26 +136,112 @@ Sides load_sides(const ModelSource& source, const Context& context) {
   return sides;
 }
 
+// Reads the two models in step, and holds only the tensors whose partner is yet to come.
+class PairReader {
+ public:
+  PairReader(const ModelSource& source, const PairingOptions& options, size_t batch,
+             const Context& context)
+      : source_(source),
+        options_(options),
+        context_(context),
+        batch_(batch),
+        sides_(open_sides(source, batch, context)),
+        selection_(source.include, source.exclude),
+        slices_last_(options.from || std::ranges::any_of(sides_, [](const Side& side) {
+                       return std::ranges::any_of(side.fresh.tensors, is_dump);
+                     })) {}
+
+  bool is_finished() const {
+    return sides_[0].model.is_finished() && sides_[1].model.is_finished();
+  }
+
+  // The pairs that what has been read so far settles.
+  std::vector<TensorPair> take() {
+    for (Side& side : sides_) select(side);
+    pairs_.add(std::exchange(sides_[0].fresh.tensors, {}),
+               std::exchange(sides_[1].fresh.tensors, {}));
+    if (is_finished()) check_selection();
+    std::vector<TensorPair> pairs =
+        pairs_.take_settled(sides_[0].model.is_finished(), sides_[1].model.is_finished());
+    if (slices_last_ && describe_dumps(pairs, source_, options_)) layout_fits_ = true;
+    if (is_finished() && options_.from && !layout_fits_) {
+      fail(ErrorKind::kUsage, "`PairingOptions::from={}` needs {}, which no expected tensor has",
+           options_.from->text(), options_.from->ranks());
+    }
+    note_codes(pairs);
+    return pairs;
+  }
+
+  // The side that is behind catches up. Batches grow with the tensors that wait, so that those
+  // are not gone through too often.
+  void read_on() {
+    is_whole_ = false;
+    const std::array<size_t, 2> waiting = {pairs_.waiting(0), pairs_.waiting(1)};
+    const size_t level =
+        std::max({batch_, 2 * std::ranges::min(waiting), std::ranges::max(waiting) / 4});
+    for (size_t i = 0; i < 2; ++i) {
+      Side& side = sides_[i];
+      if (!side.model.is_finished() && waiting.at(i) < level)
+        side.fresh = side.model.read(level - waiting.at(i));
+    }
+  }
+
+ private:
+  void select(Side& side) {
+    saw_any_ = saw_any_ || !side.fresh.tensors.empty();
+    const std::optional<Dequantizer>& dequantizer = side.model.dequantizer;
+    selection_.take_out(side.fresh.tensors, [&](const Tensor& tensor) {
+      return dequantizer ? dequantizer->values_name(tensor) : tensor.name;
+    });
+    take_values(side, slices_last_ ? Slice{} : source_.slice);
+  }
+
+  void check_selection() {
+    selection_.require_matches();
+    selection_.note_idle_excludes(context_);
+    if (saw_any_ && !pairs_.has_had_any())
+      fail(ErrorKind::kUsage, "`ModelSource::exclude` leaves no tensor; exclude fewer");
+  }
+
+  void note_codes(const std::vector<TensorPair>& pairs) {
+    const auto is_codes = [](const std::optional<Tensor>& tensor, const Side& side) {
+      return tensor && side.model.quantization.role_of(*tensor).kind == QuantizedRole::Kind::kCodes;
+    };
+    for (const TensorPair& pair : pairs) {
+      if (noted_codes_ || is_codes(pair.actual, sides_[0]) == is_codes(pair.expected, sides_[1]))
+        continue;
+      // Codes look plain on a side whose scale is in another batch.
+      const bool is_alike =
+          pair.actual && pair.expected && pair.actual->dtype == pair.expected->dtype;
+      if (is_alike && !(is_whole_ && is_finished())) continue;
+      noted_codes_ = true;
+      note(context_,
+           "tensors such as {} are quantized on one side only, so codes are compared with "
+           "values; pass `ModelSource::dequantize`",
+           quote(pair.name()));
+    }
+  }
+
+  const ModelSource& source_;
+  const PairingOptions& options_;
+  const Context& context_;
+  size_t batch_;
+  std::vector<Side> sides_;
+  Selection selection_;
+  bool slices_last_;  // a slice is of the shape that a dump is yet to get
+  Pairs pairs_;
+  bool is_whole_ = true;  // there has been only one batch
+  bool saw_any_ = false;
+  bool layout_fits_ = false;
+  bool noted_codes_ = false;
+};
+
 }  // namespace
 
 std::vector<TensorPair> pair_by_name(std::vector<Tensor> actual, std::vector<Tensor> expected) {
-  if (actual.size() == 1 && expected.size() == 1) return {{actual[0], expected[0]}};
-  std::vector<TensorPair> pairs;
-  std::unordered_map<std::string, size_t> places;
-  for (Tensor& tensor : actual) {
-    places[tensor.name] = pairs.size();
-    pairs.push_back({std::move(tensor), {}, expected.size() + pairs.size()});
-  }
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const auto place = places.find(expected[i].name);
-    TensorPair& pair = place != places.end() ? pairs[place->second] : pairs.emplace_back();
-    pair.expected = std::move(expected[i]);
-    pair.file_order = i;
-  }
-  std::sort(pairs.begin(), pairs.end(), [](const TensorPair& a, const TensorPair& b) {
-    return natural_less(a.name(), b.name());
-  });
-  return pairs;
+  Pairs pairs;
+  pairs.add(std::move(actual), std::move(expected));
+  return pairs.take_settled(true, true);
 }
 
 std::vector<TensorPair> load_pairs(const ModelSource& source, const Context& context) {
@@ -125,34 +250,17 @@ std::vector<TensorPair> load_pairs(const ModelSource& source, const Context& con
 
 std::vector<TensorPair> load_pairs_with(const ModelSource& source, const PairingOptions& options,
                                         const Context& context) {
-  const std::vector<std::string>& paths = source.paths;
-  if (paths.size() != 2 || (paths[0] == "-" && paths[1] == "-")) {
-    fail(ErrorKind::kUsage,
-         "a comparison needs two inputs, ACTUAL and EXPECTED, of which one may be -");
+  return PairReader(source, options, kWholeModel, context).take();
+}
+
+void for_each_pair_batch(const ModelSource& source, const PairingOptions& options,
+                         const std::function<void(std::vector<TensorPair>& pairs)>& visit,
+                         const Context& context) {
+  for (PairReader reader(source, options, kTensorsInBatch, context);; reader.read_on()) {
+    std::vector<TensorPair> pairs = reader.take();
+    if (!pairs.empty()) visit(pairs);
+    if (reader.is_finished()) return;
   }
-  Sides sides = load_sides(source, context);
-  std::vector<Tensor>& actual = sides[0].bundle.tensors;
-  std::vector<Tensor>& expected = sides[1].bundle.tensors;
-  const bool any = !actual.empty() || !expected.empty();
-  // A slice is of the shape that a dump is yet to get.
-  const bool slices_last = options.from || std::ranges::any_of(actual, is_dump) ||
-                           std::ranges::any_of(expected, is_dump);
-  Selection selection(source.include, source.exclude);
-  for (Side& side : sides) {
-    selection.take_out(side.bundle.tensors, [&](const Tensor& tensor) {
-      return side.dequantizer ? side.dequantizer->values_name(tensor) : tensor.name;
-    });
-    take_values(side, slices_last ? Slice{} : source.slice);
-  }
-  selection.require_matches();
-  selection.note_idle_excludes(context);
-  if (any && actual.empty() && expected.empty()) {
-    fail(ErrorKind::kUsage, "`ModelSource::exclude` leaves no tensor; exclude fewer");
-  }
-  std::vector<TensorPair> pairs = pair_by_name(std::move(actual), std::move(expected));
-  if (slices_last) describe_dumps(pairs, source, options);
-  note_codes(pairs, sides, context);
-  return pairs;
 }
 
 }  // namespace tensorctl

@@ -246,7 +246,10 @@ void ModelReader::State::check_selection() {
 ModelBatch ModelReader::State::next_batch() {
   ModelBatch batch;
   const auto add = [&](size_t index, OpenedInput& opened) {
-    const InputFile& file = files_[index];
+    InputFile& file = files_[index];
+    // These have done their work, and would hold a second copy of every name.
+    file.promised = std::vector<std::string>();
+    file.is_indexed = nullptr;
     attempt(&file, [&] {
       if (opened.error) throw Error(*opened.error);
       batch.push_back(select(file, opened.format, std::move(opened.first_part)));

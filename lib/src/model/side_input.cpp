@@ -15,12 +15,10 @@ PathAndGlob split_path_and_glob(const std::string& text) {
 }
 
 SideInput load_side_input(const std::string& text, const ReadOptions& options,
-                          const Context& context,
-                          const std::function<void(const Bundle&)>& on_read) {
+                          const Context& context) {
   const auto [path, glob] = split_path_and_glob(text);
   SideInput input{path, glob.has_value()};
   input.bundle = load(input.path, options, context);
-  if (on_read) on_read(input.bundle);
   if (!glob) return input;
   Selection selection({*glob}, {});
   selection.filter(input.bundle.tensors);

@@ -33,7 +33,7 @@ class FileSource final : public Source {
       std::string more(std::min(left, std::max({wanted, kReadAhead, ahead})) - buffer_.size(),
                        '\0');
       held_ = file_->read(range_.offset + position() + std::ssize(buffer_), mutable_bytes_of(more));
-      buffer_ += more;
+      buffer_ = buffer_.empty() ? std::move(more) : buffer_ + more;
     }
     return std::string_view(buffer_).substr(position() - buffered_at_, wanted);
   }
