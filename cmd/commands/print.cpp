@@ -41,10 +41,11 @@ int run_print(const PrintArgs& args, const Operands& operands, Console& console)
   show_each(args.input, operands, console, true, [&](const Shown& shown) {
     const bool named = !never_named && (always_named || !shown.alone);
     if (named && printed_unnamed) {
-      throw Error(ErrorKind::kUsage,
-                  "the pipe has another part, but values without a heading are already printed; "
-                  "pass --names, or choose one tensor with --tensor",
-                  shown.tensor.origin().file, shown.tensor.name);
+      throw Error(
+          ErrorKind::kUsage,
+          "the pipe holds more than one file, but values without a heading are already printed; "
+          "pass --names, or choose one tensor with --tensor",
+          shown.tensor.origin().file, shown.tensor.name);
     }
     // It waits for the first values, so that a tensor that fails at once prints nothing.
     std::string lead = printed && !options.json ? "\n" : "";
@@ -83,9 +84,9 @@ Command print_command() {
          integer_option("--edge", "N", "Show only N entries at each end of an axis", args->edge, 1),
          integer_option("--width", "N", "Wrap there; 0: never (default: terminal, or 75)",
                         args->width, 0),
-         flag("--names", "Head each tensor with its name, dtype and shape", args->names)
+         flag("--names", "Add headings (default: if several, or on a terminal)", args->names)
              .excludes({"--no-names"}),
-         flag("--no-names", "Never do (default: if several, or on a terminal)", args->no_names),
+         flag("--no-names", "Omit the headings: name, dtype and shape", args->no_names),
          json_option(args->json)
              .excludes({"--elide", "--edge", "--width", "--names", "--no-names"})}},
        input_options(args->input)},

@@ -62,10 +62,11 @@ void print_lines(const SearchArgs& args, const Operands& operands, Console& cons
     for (const ModelPart& part : batch) {
       if (part.bundle.tensors.empty()) continue;
       if (style.names && printed_unnamed) {
-        throw Error(ErrorKind::kUsage,
-                    "the pipe has another part, but lines without names are already printed; pass "
-                    "--names, or choose one tensor with --tensor",
-                    part.file->path, part.bundle.tensors[0].name);
+        throw Error(
+            ErrorKind::kUsage,
+            "the pipe holds more than one file, but lines without names are already printed; pass "
+            "--names, or choose one tensor with --tensor",
+            part.file->path, part.bundle.tensors[0].name);
       }
       inputs.attempt(part.file, [&] { search.lines(part.bundle.tensors, style, sink); });
     }
@@ -76,11 +77,12 @@ void print_lines(const SearchArgs& args, const Operands& operands, Console& cons
 }  // namespace
 
 OptionGroup search_options(SearchArgs& args) {
-  return {"Report",
-          {flag("--bound", "Give the result's largest shape, from the header", args.bound),
-           json_option(args.style.json),
-           flag("--names", "Start each line with the tensor's name", args.style.names),
-           flag("--no-names", "Never do (default: with several tensors)", args.no_names)}};
+  return {
+      "Report",
+      {flag("--bound", "Give the result's largest shape, from the header", args.bound),
+       json_option(args.style.json),
+       flag("--names", "Start lines with names (default: if several tensors)", args.style.names),
+       flag("--no-names", "Omit the names", args.no_names)}};
 }
 
 void run_search(const SearchArgs& args, const Operands& operands, Console& console,

@@ -22,18 +22,22 @@ Share parse_share(const std::string& text) {
 std::optional<ModelFolderOptions> model_folder_at(const std::string& path,
                                                   const ModelFolderOptions& args) {
   if (path.ends_with('/')) return args;
-  if (!args.max_shard_bytes && !args.share) return {};
+  if (!args.max_shard_bytes && !args.share && !args.config_from) return {};
   fail_usage(fmt::format("{} is for a model folder; give -o DIR/, with the slash",
-                         args.max_shard_bytes ? "--max-shard-size" : "--part"));
+                         args.max_shard_bytes ? "--max-shard-size"
+                         : args.share         ? "--part"
+                                              : "--config-from"));
 }
 
 }  // namespace
 
 OptionGroup writing_options(OutputArgs& args) {
   return {"Output",
-          {text_option("--format", "FORMAT", "Default: told from the extension", args.format),
+          {text_option("--format", "FORMAT", "Output format (default: from the extension)",
+                       args.format),
            flag("-z,--compress", "Compress (.tensor and npz)", args.write.compress),
-           integer_option("--level", "N", "How hard: 1 to 19, or 1 to 9 for npz", args.level, 1),
+           integer_option("--level", "N", "Compression level: 1 to 19, or 1 to 9 for npz",
+                          args.level, 1),
            flag("--sidecar", "Describe raw output in PATH.json", args.write.sidecar),
            flag("-f,--force", "Replace an existing file", args.write.force),
            flag("--dry-run", "Print the plan, and write nothing", args.write.dry_run)}};
@@ -43,7 +47,7 @@ OptionGroup output_options(OutputArgs& args) {
   OptionGroup group = writing_options(args);
   group.options.insert(
       group.options.begin(),
-      {text_option("-o,--output", "PATH", "Where the tensors go", args.path)
+      {text_option("-o,--output", "PATH", "Output file, or DIR/ for a model folder", args.path)
            .excludes({"--out-dir"}),
        text_option("--out-dir", "DIR", "Write one output for each input", args.folder)});
   group.options.push_back(choice_option<bool>("--tied", "HOW",
@@ -69,7 +73,9 @@ ModelOutput output_of(const OutputArgs& args, Console& console) {
 OptionGroup model_folder_options(OutputArgs& args) {
   return {
       "Model folder (-o DIR/)",
-      {parsed_option("--max-shard-size", "SIZE", "Write shards of at most this: 5GB, 500MB, 2GiB",
+      {text_option("--config-from", "DIR", "Take the config and tokenizer from this model",
+                   args.model_folder.config_from),
+       parsed_option("--max-shard-size", "SIZE", "Write shards of at most this: 5GB, 500MB, 2GiB",
                      args.model_folder.max_shard_bytes, parse_size),
        parsed_option("--part", "K/N", "Write only the shards numbered K modulo N",
                      args.model_folder.share, parse_share)}};

@@ -18,7 +18,7 @@ struct OutputArgs {
   // For commands that print text unless they are given an output.
   bool wants_tensors() const {
     return path || folder || format || level || write.compress || write.sidecar || write.dry_run ||
-           model_folder.share || model_folder.max_shard_bytes;
+           model_folder.share || model_folder.max_shard_bytes || model_folder.config_from;
   }
 };
 

@@ -23,6 +23,7 @@ constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_vi
     {"ModelConversion::metadata", "--set-metadata"},
     {"ModelConversion::quantize", "--quantize"},
     {"ModelConversion::renames", "'convert --rename'"},
+    {"ModelFolderOptions::config_from", "--config-from"},
     {"ModelMerge::adapters", "--lora"},
     {"ModelMerge::base", "--base"},
     {"ModelMerge::density", "--density"},

@@ -43,8 +43,8 @@ void note_left_out(const std::string& folder, std::string_view what, std::vector
                    const Context& context) {
   names.erase(std::unique(names.begin(), names.end()), names.end());
   if (!names.empty())
-    note(context, "{}: left out as {}: {}; `ReadOptions::all_files` takes everything", folder, what,
-         first_of(names, 6));
+    note(context, "{}: left out as {}: {}; pass `ReadOptions::all_files` to include it", folder,
+         what, first_of(names, 6));
 }
 
 // Removes the files that have a step in their path which `test` accepts, given the steps before it.

@@ -4,17 +4,29 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "core/path_text.h"
 #include "core/strings.h"
 #include "raw/sidecar.h"
 
 namespace tensorctl {
 namespace {
 
-bool is_document(const std::string& path) {
-  const std::vector<std::string_view> endings =
-      split(".json .txt .md .py .yaml .jinja .model", ' ');
-  return std::any_of(endings.begin(), endings.end(),
-                     [&](std::string_view ending) { return path.ends_with(ending); });
+bool ends_with_any(std::string_view name, std::string_view endings) {
+  return std::ranges::any_of(split(endings, ' '),
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
+// Any other .json or .txt may be a tensor as text, which the user would want compared.
+bool describes_model(const std::string& path) {
+  const std::string name = lower_case(name_of(path));
+  if (ends_with_any(name, ".md .py .yaml .yml .jinja .tiktoken .gitattributes")) return true;
+  if (name.find('.') != name.npos && !ends_with_any(name, ".json .txt .model .spm .codes"))
+    return false;
+  constexpr std::string_view kWords =
+      "config tokenizer _tokens vocab merges piece bpe tekken template readme license licence "
+      "notice model_index modules trainer_state";
+  return std::ranges::any_of(split(kWords, ' '),
+                             [&](std::string_view word) { return name.find(word) != name.npos; });
 }
 
 }  // namespace
@@ -25,16 +37,18 @@ void note_unread_files(const std::string& folder, std::vector<std::string> unrea
   if (unread.empty()) return;
   std::unordered_set<std::string> used;
   for (const InputFile& file : read) used.insert({file.path, sidecar_path(file.path)});
-  std::erase_if(unread, [&](const std::string& path) { return used.contains(path); });
+  std::erase_if(unread, [&](const std::string& path) {
+    return used.contains(path) || describes_model(path);
+  });
   if (unread.empty()) return;
   // What may hold tensors comes first, in case the list is cut.
   std::stable_partition(unread.begin(), unread.end(),
-                        [](const std::string& path) { return !is_document(path); });
+                        [](const std::string& path) { return !ends_with_any(path, ".json .txt"); });
   for (std::string& path : unread) path.erase(0, folder.size() + (folder.ends_with('/') ? 0 : 1));
-  note(context,
-       "{}: not read, for want of a tensor format's extension: {}; `ReadOptions::all_files` takes "
-       "any that can be read",
-       folder, first_of(unread, kMostNamed));
+  note(
+      context,
+      "{}: skipped files without a tensor extension: {}; pass `ReadOptions::all_files` to try them",
+      folder, first_of(unread, kMostNamed));
 }
 
 }  // namespace tensorctl

@@ -138,7 +138,7 @@ class Walk {
     if (shards.empty() || !std::ranges::all_of(shards, is_absent) ||
         input_kind(plain) != PathKind::kFile)
       return;
-    note(context_, "{} is passed over in favour of {}, as its shards are absent", index,
+    note(context_, "ignored {}, whose shards are missing; reading {} instead", index,
          name_of(plain));
     shards.clear();
   }
@@ -250,7 +250,7 @@ class Walk {
       const auto& [winner, name] = best.at(weights->model);
       if (weights->rank == winner.rank) return false;
       if (noted.emplace(weights->model + weights->variant, weights->rank).second) {
-        note(context_, "{}{} is passed over in favour of {}", folder, entry.name, name);
+        note(context_, "skipped {}{}, another copy of the weights in {}", folder, entry.name, name);
       }
       return true;
     });

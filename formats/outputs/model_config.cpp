@@ -66,7 +66,7 @@ void follow_weights(const std::string& prefix, const std::vector<Tensor>& tensor
   if (config == copies.end() && !quantization.empty()) {
     note(context,
          "the input has no config.json, so {}config.json has only the quantization_config; add the "
-         "model's own keys",
+         "model's own keys, or pass `ModelFolderOptions::config_from=MODEL_DIR`",
          prefix);
     return copies.push_back(
         {prefix + "config.json", "", with_member("{}\n", "quantization_config", quantization)});

@@ -53,6 +53,13 @@ void note_stale_config(const CopiedFile& copy, const ModelFolderPlan& plan,
   }
 }
 
+bool has_config(const ModelFolderPlan& plan, const Shard& shard) {
+  const std::string folder = folder_of(shard.name);
+  return std::ranges::any_of(plan.copies, [&](const CopiedFile& copy) {
+    return copy.name == folder + kConfig || copy.name == folder + "adapter_config.json";
+  });
+}
+
 void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
                  const Context& context) {
   for (const CopiedFile& copy : plan.copies) {
@@ -64,34 +71,59 @@ void note_config(const ModelFolderPlan& plan, const ModelFolderOptions& options,
     }
     return;
   }
+  if (std::ranges::all_of(plan.shards, [&](const Shard& s) { return has_config(plan, s); })) return;
+  if (options.config_from) {
+    return note(context,
+                "the output has no config.json, as {} has none; give "
+                "`ModelFolderOptions::config_from` a folder that has one",
+                public_name(*options.config_from));
+  }
   for (const std::string& input : options.sources) {
     const std::string beside = folder_of(input) + kConfig;
     if (is_anonymous(input) || source_folder(input) || input_kind(beside) != PathKind::kFile) {
       continue;
     }
-    return note(context, "{} is not copied; for that, name the folder as the input", beside);
+    return note(context,
+                "{} is not copied, so the output has no config; name its folder as the input, or "
+                "with `ModelFolderOptions::config_from`",
+                beside);
   }
-  if (const Tensor* joined = find_tensor(
-          plan, [](const Tensor& tensor) { return tensor.origin().file.ends_with('/'); })) {
-    note(context,
-         "there is no config.json, which from_pretrained needs; put the model's in {}, and it is "
-         "copied along",
-         options.sources.empty() ? joined->origin().file : options.sources[0]);
+  note(context,
+       "the output has no config.json, which from_pretrained needs; pass "
+       "`ModelFolderOptions::config_from=MODEL_DIR` to take a model's config and tokenizer");
+}
+
+bool all_start_with(const ModelFolderPlan& plan, std::string_view prefix) {
+  return find_tensor(plan, [&](const Tensor& t) { return !t.name.starts_with(prefix); }) == nullptr;
+}
+
+// Lightning follows its "state_dict." with the attribute that holds the model, which may have any
+// name. The last two parts of a name, as in "fc.weight", are the model's own.
+std::string with_shared_parts(const ModelFolderPlan& plan, std::string prefix,
+                              const std::string& name) {
+  for (size_t dot = name.find('.', prefix.size()); dot != name.npos;
+       dot = name.find('.', dot + 1)) {
+    const auto goes_deeper = [&](const Tensor& t) {
+      return t.name.find('.', dot + 1) != name.npos;
+    };
+    if (!all_start_with(plan, name.substr(0, dot + 1)) || find_tensor(plan, goes_deeper) == nullptr)
+      break;
+    prefix = name.substr(0, dot + 1);
   }
+  return prefix;
 }
 
 // transformers would give every weight random values, with only a warning.
 void note_wrappers(const ModelFolderPlan& plan, const Context& context) {
-  for (const std::string_view prefix :
+  const Tensor* first = find_tensor(plan, [](const Tensor&) { return true; });
+  if (first == nullptr) return;
+  for (const std::string prefix :
        {"module.", "_orig_mod.", "state_dict.", "model_state_dict.", "model_state."}) {
-    if (find_tensor(plan, [&](const Tensor& tensor) { return !tensor.name.starts_with(prefix); }) !=
-            nullptr ||
-        find_tensor(plan, [](const Tensor&) { return true; }) == nullptr)
-      continue;
+    if (!all_start_with(plan, prefix)) continue;
     note(context,
          "every name starts with '{0}', which loaders do not expect; remove it with "
          "`prefix_rule()={0}`",
-         prefix);
+         prefix == "state_dict." ? with_shared_parts(plan, prefix, first->name) : prefix);
   }
 }
 

@@ -37,9 +37,12 @@ int tie_rank(const Tensor* tensor) {
 }
 
 // transformers would then give the missing head random values, with only a warning.
-void refuse_if_untied(const Tensor& dropped) {
-  const std::string path = folder_of(dropped.origin().file) + "config.json";
-  if (is_anonymous(dropped.origin().file) || input_kind(path) != PathKind::kFile) return;
+void refuse_if_untied(const Tensor& dropped, const std::optional<std::string>& config_from) {
+  const bool borrows = config_from && input_kind(*config_from + "config.json") == PathKind::kFile;
+  if (!borrows && is_anonymous(dropped.origin().file)) return;
+  const std::string path =
+      (borrows ? *config_from : folder_of(dropped.origin().file)) + "config.json";
+  if (input_kind(path) != PathKind::kFile) return;
   const JsonDocument config = with_error_context(path, {}, [&] {
     return read_python_json_file(*open_source(path), "the model's configuration");
   });
@@ -52,13 +55,14 @@ void refuse_if_untied(const Tensor& dropped) {
                    path);
 }
 
-size_t drop_tied_names(ModelPart& part, const Context& context) {
+size_t drop_tied_names(ModelPart& part, const std::optional<std::string>& config_from,
+                       const Context& context) {
   std::set<std::string> dropped;
   for (const auto& [name, members] : ties_in(part.bundle.tensors)) {
     const Tensor* kept = *std::ranges::min_element(members, {}, tie_rank);
     for (const Tensor* tensor : members) {
       if (tensor == kept) continue;
-      if (tie_rank(tensor) > tie_rank(kept)) refuse_if_untied(*tensor);
+      if (tie_rank(tensor) > tie_rank(kept)) refuse_if_untied(*tensor, config_from);
       note(context, "{} is written only as {}, to which it is tied", quote(tensor->name),
            quote(kept->name));
       dropped.insert(tensor->name);
@@ -88,10 +92,10 @@ void drop_training_state(ModelBatch& batch, const Context& context) {
     if (first == tensors.end() || std::ranges::all_of(tensors, test)) continue;
     const std::string example = first->name;
     const auto count = static_cast<int64_t>(std::erase_if(tensors, test));
-    note(
-        context,
-        "{}: left out as training state: {}, such as {}; `ReadOptions::all_files` takes everything",
-        part.file->path, counted(count, "tensor"), quote(example));
+    note(context,
+         "{}: left out as training state: {}, such as {}; pass `ReadOptions::all_files` to include "
+         "it",
+         part.file->path, counted(count, "tensor"), quote(example));
   }
 }
 
@@ -124,13 +128,13 @@ void unwrap_state_dict(ModelPart& part, const Context& context) {
   for (Tensor& tensor : tensors) {
     if (tensor.name.starts_with(folder + way)) tensor.name.erase(folder.size(), way.size());
   }
-  note(context, "{}: the names lose {}, which is the way to their state dict", part.file->path,
-       quote(way));
+  note(context, "{}: removed the prefix {} from the tensor names", part.file->path, quote(way));
 }
 
-void keep_one_of_each_tie(ModelBatch& batch, const Context& context) {
+void keep_one_of_each_tie(ModelBatch& batch, const std::optional<std::string>& config_from,
+                          const Context& context) {
   size_t dropped = 0;
-  for (ModelPart& part : batch) dropped += drop_tied_names(part, context);
+  for (ModelPart& part : batch) dropped += drop_tied_names(part, config_from, context);
   if (dropped > 0) return;
   note(context,
        "`ModelOutput::tied_once` found no weights that share a storage; safetensors and "

@@ -13,7 +13,9 @@ void drop_training_state(ModelBatch& batch, const Context& context);
 // Throws if they are from several.
 void unwrap_state_dict(ModelPart& part, const Context& context);
 
-void keep_one_of_each_tie(ModelBatch& batch, const Context& context);
+// `config_from` is as config_folder() gives it.
+void keep_one_of_each_tie(ModelBatch& batch, const std::optional<std::string>& config_from,
+                          const Context& context);
 
 // Says how much larger the output is for having tied weights under each name.
 void note_ties(const ModelBatch& batch, const Context& context);

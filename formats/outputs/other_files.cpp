@@ -107,6 +107,20 @@ class Collector {
     }
   }
 
+  // Call it first. That this model's weights stay behind is the point, and needs no note.
+  void borrow_from(const std::string& folder) {
+    walk(folder, "", 0);
+    const bool has_config = sources_.contains("config.json");
+    std::erase_if(sources_, [&](const auto& entry) {
+      const auto& [name, path] = entry;
+      // With an adapter's config, loaders would look for its weights.
+      return (has_config && name == "adapter_config.json") ||
+             holds_weights(folder_of(path), name_of(path));
+    });
+    weights_.clear();
+    state_.clear();
+  }
+
   std::vector<CopiedFile> finish() {
     if (!weights_.empty())
       note(context_, "other weights are not copied: {}", first_of(weights_, kMostNamed));
@@ -121,14 +135,16 @@ class Collector {
  private:
   void add(const std::string& name, const std::string& path) {
     if (input_kind(path) == PathKind::kMissing) {
-      throw Error(ErrorKind::kBadInput,
-                  "this link leads nowhere, so it cannot be copied; download the file again, or "
-                  "remove the link",
-                  path);
+      throw Error(
+          ErrorKind::kBadInput,
+          "this symbolic link is broken, so it cannot be copied; download the file again, or "
+          "remove the link",
+          path);
     }
     const std::string& first = sources_.try_emplace(name, path).first->second;
-    if (!is_same_file(first, path))
-      note(context_, "{} is passed over in favour of {}", path, first);
+    // A URL has no inode to compare.
+    if (first != path && !is_same_file(first, path))
+      note(context_, "{} is not copied, because {} has the same name", path, first);
   }
 
   bool all_files_;
@@ -149,9 +165,22 @@ std::optional<std::string> source_folder(const std::string& input) {
   return {};
 }
 
+std::optional<std::string> config_folder(const ModelFolderOptions& options) {
+  if (!options.config_from) return {};
+  const std::string& path = *options.config_from;
+  if (std::optional<std::string> folder = path.empty() ? std::nullopt : source_folder(path))
+    return folder;
+  fail(ErrorKind::kUsage,
+       "`ModelFolderOptions::config_from` takes a model's folder (local, hf:// or s3://), and {} "
+       "is not one",
+       quote(public_name(path)));
+}
+
 std::vector<CopiedFile> other_files(const ModelFolderOptions& options,
                                     const std::vector<Tensor>& tensors, const Context& context) {
   Collector collector(tensors, options.all_files, context);
+  if (const std::optional<std::string> folder = config_folder(options))
+    collector.borrow_from(*folder);
   for (const std::string& input : options.sources) {
     if (const std::optional<std::string> folder = source_folder(input)) {
       collector.walk(*folder, "", 0);

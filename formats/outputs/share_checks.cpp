@@ -25,6 +25,9 @@ void check_apart(const std::string& path, const ModelFolderPlan& plan,
     const std::optional<std::string> folder = source_folder(input);
     if (folder && is_within(path, *folder)) refuse(input);
   }
+  if (const std::optional<std::string> folder = config_folder(options);
+      folder && is_within(path, *folder))
+    refuse(*folder);
   std::set<std::string> files;
   for (const Shard& shard : plan.shards) {
     for (const Tensor& tensor : shard.tensors) files.insert(tensor.origin().file);

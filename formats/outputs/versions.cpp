@@ -29,9 +29,10 @@ void with_version(ModelSource source, const std::string& path, const Context& co
   bool is_first = true;
   ModelReader(source, {}, context).for_each_batch([&](ModelBatch& batch) {
     if (!std::exchange(is_first, false)) {
-      throw Error(ErrorKind::kUnsupported,
-                  "the pipe has another part; give each model or delta as an input of its own",
-                  path);
+      throw Error(
+          ErrorKind::kUnsupported,
+          "the pipe holds more than one file; give each model or delta as an input of its own",
+          path);
     }
     std::vector<Bundle> bundles;
     for (ModelPart& part : batch) bundles.push_back(std::move(part.bundle));
@@ -152,7 +153,9 @@ void write_delta(const ModelSource& source, const ModelOutput& output, const Con
         bases.push_back(tensor.layout.is_blocked() ? nullptr : finder.find(tensor.name, tensor));
       const int64_t alone = std::ranges::count(bases, nullptr);
       if (alone > 0)
-        note(context, "stored whole, for want of an old one of that name, dtype and size: {}",
+        note(context,
+             "stored whole, because the old model has no tensor of the same name, dtype and size: "
+             "{}",
              counted(alone, "tensor"));
       plan_line(output, fmt::format("write {} to {} as a delta",
                                     counted(std::ssize(bases), "tensor"), output.path));

@@ -4,6 +4,7 @@
 #include "folders/training_state.h"
 #include "outputs/mirror.h"
 #include "outputs/model_tensors.h"
+#include "outputs/other_files.h"
 
 namespace tensorctl {
 namespace {
@@ -38,7 +39,10 @@ ModelTransform with_model_rules(ModelTransform transform, const ModelOutput& out
                      apply = transform.apply](ModelBatch& batch) {
     const bool has_ties = !output.write.keeps_nesting;  // a tree keeps them as they are
     if (is_model) drop_training_state(batch, context);
-    if (has_ties && output.tied_once) keep_one_of_each_tie(batch, context);
+    if (has_ties && output.tied_once) {
+      const std::optional<ModelFolderOptions>& folder = output.write.model_folder;
+      keep_one_of_each_tie(batch, folder ? config_folder(*folder) : std::nullopt, context);
+    }
     if (apply) apply(batch);
     if (has_ties) note_ties(batch, context);
     for (ModelPart& part : batch) {

@@ -209,10 +209,17 @@ class Writer::State {
              "`WriteOptions::keeps_nesting`");
       }
       if (!format_->many_tensors) continue;
-      note(context_, "{}: its nested structure is dropped, and the tensors are written flat, {}",
-           file,
-           format_->keeps_metadata ? "with its plain values as metadata"
-                                   : "without its plain values");
+      if (format_->keeps_metadata && !part.metadata.empty()) {
+        note(context_,
+             "{}: its nested structure is dropped, and the tensors are written flat; non-tensor "
+             "values become metadata, unless `ModelConversion::drop_metadata='*'` removes them",
+             file);
+      } else {
+        note(context_,
+             "{}: its nested structure is dropped, and the tensors are written flat, without its "
+             "non-tensor values",
+             file);
+      }
     }
   }
 
@@ -233,7 +240,8 @@ class Writer::State {
   void check_fits(const Bundle& part) const {
     if (begun_ && !format_->appendable) {
       fail(ErrorKind::kUnsupported,
-           "the input has another part, but {} output is already begun and cannot grow; write "
+           "the input holds more than one file, but {} output is already begun and cannot grow; "
+           "write "
            ".tensor, choose with `ModelSource::include`, or save the input as a plain file and "
            "convert that",
            format_->name);

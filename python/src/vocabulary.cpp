@@ -26,6 +26,7 @@ constexpr auto kKeywords = std::to_array<Keyword>({
     {"ModelConversion::metadata", "metadata="},
     {"ModelConversion::quantize", "'tensorctl convert --quantize'"},
     {"ModelConversion::renames", "a dict with other keys"},
+    {"ModelFolderOptions::config_from", "'tensorctl convert --config-from'"},
     {"ModelOutput::folder", "a save() for each file"},
     {"ModelOutput::path", "the path"},
     {"ModelRepack::from", "'tensorctl repack --from'"},

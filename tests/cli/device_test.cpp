@@ -51,7 +51,33 @@ TEST_CASE_FIXTURE(OnDevice, "a quantized model's input and output") {
   check_contains(diff("out.raw ref.npy --in-dtype i8 --explain", ".explanation"),
                  {R"("cause":"affine")", "scale 0.00390625", "zero point -128", "offset of 0.5"});
   refuses("tensorctl diff out.raw ref.npy",
-          {"out.raw", "3 bytes", "may have 8 bits", "--in-dtype"});
+          {"out.raw", "3 bytes", "may have 8 bits (int8 or uint8)", "--in-dtype"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "where no cause fits, --explain tells rounding from a fault") {
+  output(
+      "tensorctl eval 'randn(1, 4, 8, 8)' -o e.npy; tensorctl convert e.npy --dtype f16 -o h.raw; "
+      "tensorctl eval 'round(x * 20) + 100' e.npy --dtype u8 | tensorctl repack --to nhwc -o "
+      "q.raw");
+  const std::string half = "h.raw e.npy --in-dtype f16 --explain";
+  check_contains(run("tensorctl diff " + half).out,
+                 {"only rounding-sized error remains (SNR 7", "--min-snr 70 accepts it"});
+  CHECK(diff(half, ".explanation") == "null\n");
+  output("tensorctl diff --min-snr 70 " + half);
+  check_contains(run("tensorctl diff q.raw e.npy --in-dtype i8 --explain").out,
+                 {"no single cause", "--from nhwc", "--in-dtype uint8"});
+
+  // One wrong value in a million leaves 60 dB.
+  output(
+      "tensorctl eval 'arange(1000000) * 0.0 + 1' -o ones.npy; "
+      "tensorctl eval 'where(arange(1000000) == 7, 0, x)' ones.npy -o hole.npy");
+  check_contains(run("tensorctl diff hole.npy ones.npy --explain").out, {"no single cause"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "--depth writes counts as the total does") {
+  write("w.raw", std::string(1234, 'x'));
+  check_contains(output("tensorctl inspect w.raw --in-dtype u8 --depth 1"),
+                 {" 1,234  ", "1,234 elements"});
 }
 
 TEST_CASE_FIXTURE(OnDevice, "TFLite's constants: scales, names, sparse and damaged ones") {

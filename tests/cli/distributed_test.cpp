@@ -57,7 +57,8 @@ TEST_CASE_FIXTURE(Ranks, "chunks that are cut on two axes, and do not line up, a
 TEST_CASE_FIXTURE(Ranks,
                   "a model folder has the names of the state dict, unless rules give others") {
   write_dcp({1}, {{{0}, {1}, {4}}});
-  notes("tensorctl convert d -o bare/", {"lose 'model.'", "no config.json"});
+  notes("tensorctl convert d -o bare/",
+        {"removed the prefix 'model.'", "no config.json", "--config-from"});
   write("d/config.json", "{}");
   output(
       "tensorctl convert d -o o/; tensorctl convert d --strip-prefix model.a. -o p/; tensorctl "

@@ -78,7 +78,8 @@ TEST_CASE_FIXTURE(Tree, "a tree is walked in natural order, and copies are passe
   write("d/data.bin", "bare bytes");
   output("ln -s ../blob d/link.npy; ln -s . d/loop");
   CHECK(names("d") == "l2/out l10/out link text/x text/w unet/w ");
-  check_contains(run("tensorctl inspect d").err, {"pytorch_model.bin is passed over", "fp16"});
+  check_contains(run("tensorctl inspect d").err,
+                 {"pytorch_model.bin, another copy of the weights", "fp16"});
   CHECK(names("d --in-format csv") == "notes ");
   refuses("mkdir -p empty; tensorctl inspect empty", {"empty", "no tensor files"});
 }

@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Sandbox, "a short download") {
     const Result result = run("tensorctl check m");
     CHECK(result.status == 1);
     check_contains(result.out, {"00002-of-00003.safetensors: tensor 'b'", "4 bytes missing",
-                                "00003-of-00003.safetensors: this shard is missing", "2 faults"});
+                                "00003-of-00003.safetensors: this shard is missing", "2 problems"});
   }
 }
 
@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Sandbox, "check reports every fault, from a file or a pipe") {
   }
   const Result cut = run("head -c -10 m.safetensors | tensorctl check");
   CHECK(cut.status == 1);
-  check_contains(cut.out, {"tensor 'b': truncated", "1 fault:"});
+  check_contains(cut.out, {"tensor 'b': truncated", "1 problem:"});
 }
 
 TEST_CASE_FIXTURE(Sandbox, "check tells a fault from trouble") {

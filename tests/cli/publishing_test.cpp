@@ -152,6 +152,44 @@ TEST_CASE_FIXTURE(Publishing, "a folder without a model does not become one") {
   notes("tensorctl convert last.ckpt -o o/", {"--strip-prefix state_dict."});
 }
 
+TEST_CASE_FIXTURE(Publishing,
+                  "--config-from lends a model's other files, and none of its weights") {
+  weights("run/w.safetensors", {"w"});
+  write("run/config.json", "{}");
+  weights("base/model.safetensors", {"old"});
+  weights("base/adapter_model.safetensors", {"lora"});
+  write("base/adapter_config.json", "{}");
+  write("base/tokenizer.json", "{}");
+  write("base/config.json", R"({"dtype":"float32","tie_word_embeddings":false})");
+  const std::string convert = "tensorctl convert run/w.safetensors --dtype bf16 ";
+  CHECK(run(convert + "--config-from base -o o/").err.empty());
+  CHECK(tree("o") == "config.json model.safetensors tokenizer.json\n");
+  CHECK(names("o") == "w\n");
+  CHECK(read("o/config.json") == R"({"dtype":"bfloat16","tie_word_embeddings":false})");
+  notes("tensorctl convert run --dtype bf16 --config-from base -o p/ && diff -r o p",
+        {"run/config.json is not copied, because base/config.json"});
+
+  notes(convert + "-o q/", {"no config", "--config-from"});
+  notes(convert + "--config-from q -o r/", {"no config.json, as q has none"});
+  refuses(convert + "--config-from absent -o s/", {"--config-from", "'absent'"});
+  refuses(convert + "--config-from base -o s.npz", {"--config-from", "-o DIR/"});
+  refuses(convert + "--config-from base --part 1/2 -o base/s/", {"overlaps"});
+  checkpoint("last.ckpt");
+  refuses("tensorctl convert last.ckpt --tied once --config-from base -o s/",
+          {"base/config.json", "lm_head.weight"});
+}
+
+TEST_CASE_FIXTURE(Publishing, "the notes on a Lightning checkpoint say what to pass") {
+  checkpoint("last.ckpt");
+  notes("tensorctl convert last.ckpt -o a/",
+        {"no config.json", "--config-from", "become metadata", "--drop-metadata '*'"});
+  const Result dropped = run("tensorctl convert last.ckpt --drop-metadata '*' -o b/");
+  check_contains(dropped.err, {"without its non-tensor values"});
+  CHECK(dropped.err.find("metadata") == std::string::npos);
+  weights("w.safetensors", {"state_dict.model.fc.weight", "state_dict.model.fc.bias"});
+  notes("tensorctl convert w.safetensors -o c/", {"--strip-prefix state_dict.model.\n"});
+}
+
 TEST_CASE_FIXTURE(Publishing, "tied weights") {
   checkpoint("m/pytorch_model.bin");
   check_contains(output("tensorctl inspect m"), {"24 B, of which 8 B is shared"});
@@ -168,7 +206,7 @@ TEST_CASE_FIXTURE(Publishing, "an index matters only where it is needed") {
   write(
       "m/model.safetensors.index.json",
       R"({"weight_map":{"a":"model-00001-of-00001.safetensors","gone":"model-00001-of-00001.safetensors"}})");
-  notes("tensorctl convert m -o a.npy", {"index.json is passed over"});
+  notes("tensorctl convert m -o a.npy", {"index.json, whose shards are missing"});
   output("mv m/model.safetensors m/model-00001-of-00001.safetensors");
   refuses("tensorctl convert m -o b.npz", {"'gone'", "lacks it"});
   output("tensorctl convert m --exclude gone -o b.npz; tensorctl diff m b.npz -t a");

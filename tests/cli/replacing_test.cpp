@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(TwoShards, "a shard that the index lacks is left out, and is a
   CHECK(names("d") == "b");
   const Result result = run("tensorctl check d");
   CHECK(result.status == 1);
-  check_contains(result.out, {first, "00001-of-00003", "does not name this shard", "2 faults"});
+  check_contains(result.out, {first, "00001-of-00003", "does not name this shard", "2 problems"});
 }
 
 TEST_CASE_FIXTURE(TwoShards, "a failure in a later shard leaves the model as it was") {
@@ -89,10 +89,19 @@ TEST_CASE_FIXTURE(Sandbox, "diff and check name the files of a folder that they 
     write(folder + "/model.pth.tar", folder);
     write(folder + "/sub/out.bin", folder);
   }
-  CHECK(notes("tensorctl diff a b", {"a: not read", "b: not read", "model.pth.tar, sub/out.bin"}) ==
-        "1 tensor: 1 equal\n");
+  CHECK(notes("tensorctl diff a b", {"a: skipped files", "b: skipped files",
+                                     "model.pth.tar, sub/out.bin"}) == "1 tensor: 1 equal\n");
   notes("tensorctl check a/", {"model.pth.tar, sub/out.bin"});
   CHECK(run("tensorctl inspect a").err.empty());
+
+  write("m/model.safetensors", safetensors_file({one_float("w", 1)}));
+  for (const std::string name : {"config.json", "tokenizer.model", "special_tokens_map.json",
+                                 "merges.txt", "README.md", "LICENSE", ".gitattributes"})
+    write("m/" + name, "{}");
+  CHECK(run("tensorctl check m && tensorctl diff m m").err.empty());
+  write("m/logits.json", "[1]");
+  write("m/vocab_scores.bin", "1");
+  notes("tensorctl check m", {"extension: vocab_scores.bin, logits.json; pass --all-files"});
 }
 
 TEST_CASE_FIXTURE(Sandbox, "a model's external data is not taken for another model") {

@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(Sights, "several tensors get headings, with their names escape
   CHECK(output("tensorctl plot two.safetensors").starts_with("a\\x1b[2J  uint8 [1]\n"));
   const Result result = run("cat m.npy m.npy | tensorctl print");
   CHECK(result.status == 2);
-  check_contains(result.err, {"another part", "--names"});
+  check_contains(result.err, {"more than one file", "--names"});
   check_contains(output("cat m.npy f.npy | tensorctl print --names"), {"uint8", "float32"});
 }
 

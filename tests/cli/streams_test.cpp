@@ -94,8 +94,8 @@ TEST_CASE_FIXTURE(Streams, "a pipe of several parts") {
   CHECK(output(both + "convert --dtype f16 | tensorctl nonzero --names") ==
         "tensor\t1\ntensor.1\t0\n");
   CHECK(output(both + "convert -t tensor.1 --format raw") == u8({2, 0}));
-  refuses(both + "convert -o o.safetensors", {"another part", "safetensors"});
-  refuses(both + "nonzero", {"another part", "--names"});
+  refuses(both + "convert -o o.safetensors", {"more than one file", "safetensors"});
+  refuses(both + "nonzero", {"more than one file", "--names"});
   CHECK(output("cat a.npy b.npy > ab.npy; tensorctl nonzero < ab.npy") ==
         "tensor\t1\ntensor.1\t0\n");
 }

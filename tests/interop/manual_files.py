@@ -185,6 +185,7 @@ def devices(sh, monkeypatch):
     reference.transpose(0, 2, 3, 1).tofile("dump.raw")
     codes = (np.round(reference / 0.05) + 3).astype(np.int8)
     codes.tofile("output.bin")
+    reference.astype(np.float16).tofile("half.bin")
     codes.transpose(0, 2, 3, 1).tofile("nhwc.bin")
 
     errors = {"stem": 0.005, "conv1": 0.01, "conv2": 0.3, "classifier": 0.5}

@@ -1,7 +1,6 @@
 """The README's jobs run as they are written, on a small Llama."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -32,7 +31,6 @@ def test_models(sh, root):
     model = small_llama(tied=False)
     model.save_pretrained("model")
     dcp.save({"model": model.state_dict()}, checkpoint_id="step-500", no_dist=True)
-    shutil.copy("model/config.json", "step-500")
     sh("tensorctl convert model/ --quantize fp8 -o model-fp8/")
     halved = {name: weight.bfloat16() for name, weight in model.state_dict().items()}
     # float8_e4m3fn keeps four significant bits.
@@ -51,4 +49,4 @@ def test_explaining(sh, root):
     reference.transpose(0, 2, 3, 1).tofile("dump.raw")
     result = sh.run(job(root, "--explain"))
     assert result.returncode == 1
-    assert b"NHWC for NCHW" in result.stdout
+    assert b"NHWC instead of NCHW" in result.stdout

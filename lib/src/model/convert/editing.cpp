@@ -38,8 +38,9 @@ void Editing::drop_metadata(ModelPart& part) {
     if (on_plan_) on_plan_(printable("drop " + entry.key) + "\n");
     return true;
   });
-  const bool is_nested = !part.bundle.flattened_files.empty() || part.file->join;
-  if (!picks_ || !is_nested || !format_summary(part.writer->format()).keeps_metadata) return;
+  // Where a whole file is flattened, the writer's note tells of its values.
+  const bool may_surprise = (picks_ && !part.bundle.flattened_files.empty()) || part.file->join;
+  if (!may_surprise || !format_summary(part.writer->format()).keeps_metadata) return;
   for (const MetadataEntry& entry : part.bundle.metadata) passengers_.push_back(quote(entry.key));
 }
 

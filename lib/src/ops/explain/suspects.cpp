@@ -85,7 +85,8 @@ class Lineup {
       return from_physical(view(actual, {}, physical_shape(shape, layout)), layout, shape);
     };
     suspects_.push_back({Cause::kLayout, addressed(shape_, addressing_of(shape_, layout)), undone,
-                         fault + say("; pass `PairingOptions::from={}`", layout.tag())});
+                         fault + say("; pass `PairingOptions::from={}`",
+                                     layout.tag() == "acdb" ? "nhwc" : layout.tag())});
   }
 
   void add_orders() {
@@ -96,10 +97,11 @@ class Lineup {
           add_layout(layout, say("it has the same elements in another shape"));
         continue;
       }
-      const char* known = layout.tag() == "acdb"   ? " (NHWC for NCHW)"
-                          : layout.tag() == "adbc" ? " (NCHW for NHWC)"
+      const char* known = layout.tag() == "acdb"   ? " (NHWC instead of NCHW)"
+                          : layout.tag() == "adbc" ? " (NCHW instead of NHWC)"
                                                    : "";
-      add_layout(layout, say("its axes lie in the order {}{}", fmt::join(order, ","), known));
+      add_layout(layout,
+                 say("its axes are stored in the order {}{}", fmt::join(order, ","), known));
     }
   }
 
@@ -134,7 +136,7 @@ class Lineup {
              addressed(in_order(stored, order),
                        strided_addressing(0, in_order(row_major_strides(stored), order))),
              undone,
-             say("its axes were moved under another shape; use "
+             say("it was transposed with the wrong shape; use "
                  "`eval_model()='reshape(permute(reshape(x, {}), {}), {})'`",
                  to_string(stored), fmt::join(order, ", "), to_string(shape_))});
       }
