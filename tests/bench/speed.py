@@ -132,10 +132,19 @@ def scans(x):
     scan(
         "`nonzero` at 1%, as npy",
         "nonzero y.npy --format npy",
-        2,
+        1.3,
         lambda: np.array_equal(np.load("out"), where),
     )
     scan("`inspect --stats`", "inspect x.npy --stats --json", 2, has_stats)
+    np.save("y.npy", x.reshape(16384, -1))
+    os.sync()
+    for label, flags in [("a heat map", ""), ("`--hist`", "--hist")]:
+        scan(
+            f"`plot`, {label}",
+            f"plot y.npy {flags} --json",
+            2,
+            lambda: json.loads(text())["max"] == x.max(),
+        )
     scan("`check`", "check x.npy", 2, lambda: text().startswith("ok"))
 
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 
+#include "builders/distributed.h"
 #include "support/sandbox.h"
 
 namespace tensorctl::test {
@@ -72,9 +73,12 @@ struct Faults : Sandbox {
     } else if (scenario.all_or_none) {
       CHECK((found == before || (status != 2 && found == after)));
     } else {
-      REQUIRE(found.size() == before.size());
+      for (const auto& file : before) REQUIRE(found.contains(file.first));
       for (const auto& file : found) {
-        CHECK((file.second == before.at(file.first) || file.second == after.at(file.first)));
+        const auto is_as_in = [&](const Snapshot& other) {
+          return other.contains(file.first) && other.at(file.first) == file.second;
+        };
+        CHECK((is_as_in(before) || is_as_in(after)));
       }
     }
   }
@@ -124,6 +128,46 @@ TEST_CASE_FIXTURE(Faults, "a full disk") {
   refuses("head -c 20000000 /dev/zero | " + full +
               "repack --in-dtype u8 --in-shape 4000,5000 --to ba -o new.npy",
           {"temporary file", "No space left", "TMPDIR"});
+}
+
+struct ModelFaults : Faults {
+  ModelFaults() {
+    output("rm in.npy old.raw old.raw.json");
+    write("m/config.json", R"({"torch_dtype":"float32"})");
+    write("m/model.safetensors",
+          safetensors_file({{"fc.weight", "F32", "[2,2]", f32({1, 2, 3, 4})}}));
+    write("lora/adapter_config.json", R"({"peft_type":"LORA","lora_alpha":2})");
+    write("lora/adapter_model.safetensors",
+          safetensors_file({{"base_model.model.fc.lora_A.weight", "F32", "[1,2]", f32({1, 10})},
+                            {"base_model.model.fc.lora_B.weight", "F32", "[2,1]", f32({1, 2})}}));
+    for (const auto& [name, content] :
+         torch::dcp_files({"model", "w"}, {4}, {{{0}, {2}, {1, 2}}, {{2}, {2}, {3, 4}}}))
+      write("dcp/" + name, content);
+    output(
+        "tensorctl eval 'x * 2' m -o twice.safetensors; tensorctl delta m twice.safetensors -o "
+        "step.tensor; tensorctl convert m --quantize fc.weight=fp8 -o fp8/");
+    before = snapshot();
+  }
+};
+
+TEST_CASE_FIXTURE(ModelFaults, "the commands on models, on a full disk and at a signal") {
+  for (const Scenario& scenario :
+       std::vector<Scenario>{{"eval 'x + 1' m -f -o twice.safetensors"},
+                             {"concat m twice.safetensors -f -o old.tensor"},
+                             {"split m/model.safetensors --parts 2 --out-dir ranks", false},
+                             {"merge m --lora lora -o merged/"},
+                             {"merge m twice.safetensors -f -o old.tensor"},
+                             {"delta twice.safetensors m -f -o step.tensor"},
+                             {"patch m/model.safetensors step.tensor -f -o m/model.safetensors"},
+                             {"convert dcp --consolidate -o joined/"},
+                             {"convert fp8 --dequantize -o plain/"},
+                             {"convert m --quantize fc.weight=int8 -o int8/"}}) {
+    CHECK(sweep(scenario, "write fsync name", failing(ENOSPC), 2) > 0);
+    CHECK(sweep(scenario, "write name", signalled(SIGINT) + " FAULT_PLAIN=1", 128 + SIGINT) > 0);
+    CHECK(sweep(scenario, "write name", signalled(SIGTERM), 128 + SIGTERM) > 0);
+  }
+  for (const std::string report : {"hash m", "diff m twice.safetensors --explain"})
+    refuses("tensorctl -q " + report + " > /dev/full", {"standard output", "No space left"});
 }
 
 TEST_CASE_FIXTURE(Faults, "a close that fails") {
