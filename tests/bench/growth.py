@@ -59,7 +59,7 @@ MODEL_COMMANDS = [
 
 def write_next_version(path):
     seconds(f"tensorctl -q eval 'x * 1.5' {path} --format tensor -o {path}.new")
-    seconds(f"tensorctl -q delta {path} {path}.new --format tensor -o {path}.delta")
+    seconds(f"tensorctl -q delta {path} {path}.new > {path}.delta")
 
 
 def write_model(folder, count, side):

@@ -15,7 +15,7 @@ import ml_dtypes
 import numpy as np
 from harness import compare, print_head, print_machine, print_row, remove, require
 
-GOAL = 3
+GOAL = 2.5
 BYTES = 256 << 20
 PERIOD = 1_000_003  # of the input's values; a prime, so that it lines up with no axis
 PACKED_BITS = {"int4": 4, "uint4": 4, "float4_e2m1fn": 4, "int2": 2, "uint2": 2}

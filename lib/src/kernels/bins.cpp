@@ -15,14 +15,16 @@ namespace {
 template <typename T>
 void bins_as(const uint8_t* HWY_RESTRICT in, int64_t count, BinScale scale,
              int32_t* HWY_RESTRICT bins) {
-  const double end = scale.bins;
+  // Places are in fixed point, in steps of the margin.
+  constexpr int32_t kLastStep = (1 << BinScale::kMarginBits) - 1;
+  const int32_t unsure = scale.bins;
+  const double end = scale.bins < BinScale::kMostBins ? scale.bins << BinScale::kMarginBits : 0;
+  scale.bins_per_unit *= kLastStep + 1;
   for (int64_t i = 0; i < count; ++i) {
     const double place = scale.place_of(load<T>(in + i * sizeof(T)));
     const double above = place > 0 ? place : 0;  // which a NaN is not
-    const double within = above < end ? above : end;
-    const auto below_margin = static_cast<int32_t>(within + (1 - BinScale::kMargin)) - 1;
-    const auto above_margin = static_cast<int32_t>(within + BinScale::kMargin);
-    bins[i] = below_margin == above_margin ? above_margin : scale.bins;
+    const auto steps = static_cast<int32_t>(above < end ? above : end);
+    bins[i] = ((steps + 1) & kLastStep) > 1 ? steps >> BinScale::kMarginBits : unsure;
   }
 }
 

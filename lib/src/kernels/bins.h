@@ -7,7 +7,9 @@ namespace tensorctl {
 
 // Bins of one width. A value's place on the scale counts bins from `low`.
 struct BinScale {
-  static constexpr double kMargin = 0x1p-20;  // of a bin
+  static constexpr int kMarginBits = 16;
+  static constexpr double kMargin = 1.0 / (1 << kMarginBits);    // of a bin
+  static constexpr int32_t kMostBins = 1 << (30 - kMarginBits);  // with more, no value gets one
 
   double low = 0;
   double bins_per_unit = 0;

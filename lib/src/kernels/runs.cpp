@@ -67,8 +67,17 @@ void copy_by_pattern(Loops loops, const uint8_t* from, uint8_t* to, int64_t run,
   sort_by_source(pattern);
   sort_by_source(loops);
   const std::vector<Step> table = steps_of(pattern);
+  // Stores that miss the cache wait for each other, so a step asks for the lines of the next.
+  const int64_t ahead = run >= 8 && !loops.empty() ? loops.back().to : 0;
   for_each_step(loops, from, to, [&](const uint8_t* in, uint8_t* out) {
     const Copy local = copy;  // or a store of bytes might change it
+    if (ahead >= kCacheLine) {
+      for (const Step step : table) {
+        __builtin_prefetch(out + ahead + step.to, 1, 3);
+        local(in + step.from, out + step.to);
+      }
+      return;
+    }
 #pragma GCC unroll 8
     for (const Step step : table) local(in + step.from, out + step.to);
   });

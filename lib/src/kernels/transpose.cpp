@@ -29,6 +29,10 @@ namespace {
 
 // Bytes of each source row that are used up before moving down to the next rows.
 constexpr int64_t kPanelBytes = 256;
+// A store that misses the cache holds up those behind it, and no hardware prefetcher follows a
+// panel's many columns. So each asks for its line this far ahead.
+constexpr int64_t kStoreAhead = 192;
+constexpr int64_t kSmallTranspose = 8 << 10;  // bytes
 
 template <class D>
 constexpr int64_t kLanes = static_cast<int64_t>(hn::MaxLanes(D()));
@@ -81,6 +85,13 @@ HWY_INLINE void transpose_tile(D d, const uint8_t* from, int64_t from_stride, ui
   }
 }
 
+template <int kForWriting>
+HWY_INLINE void prefetch_run(const uint8_t* run, int64_t size) {
+  constexpr int kLevel = 2 + kForWriting;
+  for (int64_t b = 0; b < size; b += kCacheLine) __builtin_prefetch(run + b, kForWriting, kLevel);
+  __builtin_prefetch(run + size - 1, kForWriting, kLevel);
+}
+
 // Needs rows and columns for one tile of 128-bit vectors.
 template <class D>
 void transpose_tiled(D d, const Transpose& s, const uint8_t* from, uint8_t* to) {
@@ -105,18 +116,38 @@ void transpose_tiled(D d, const Transpose& s, const uint8_t* from, uint8_t* to) 
             last ? from + right * kWidth
                  : from + std::min(top + kLanes<D>, rows - kLanes<D>) * from_stride + left * kWidth;
         for (int64_t r = 0; r < kLanes<D>; ++r, next += from_stride) {
-          for (int64_t b = 0; b < (right - left) * kWidth; b += kCacheLine) {
-            __builtin_prefetch(next + b, 0, 2);
-          }
+          prefetch_run<0>(next, (right - left) * kWidth);
         }
       }
+      const bool stores_ahead = (rows - row) * kWidth > kStoreAhead && to_stride > kPanelBytes;
       for (int64_t next = left; next < right; next += kSide) {
         const int64_t column = std::min(next, columns - kSide);
+        for (int64_t k = 0; stores_ahead && k < kSide; ++k)
+          __builtin_prefetch(to + (column + k) * to_stride + row * kWidth + kStoreAhead, 1, 3);
         transpose_tile(d, from + row * from_stride + column * kWidth, from_stride,
                        to + column * to_stride + row * kWidth, to_stride, kSide);
       }
     }
   }
+}
+
+// Small transposes with scattered lines end before their own prefetching helps. So each runs one
+// step late, once the next one's lines have been asked for.
+template <class D>
+void transpose_small(D d, const Transpose& s, const uint8_t* from, uint8_t* to,
+                     const Loops& around) {
+  const uint8_t* last_in = nullptr;
+  uint8_t* last_out = nullptr;
+  for_each_step(around, from, to, [&](const uint8_t* in, uint8_t* out) HWY_ATTR {
+    for (int64_t k = 0; k < s.columns; ++k)
+      prefetch_run<1>(out + k * s.to_stride, s.rows * s.width);
+    for (int64_t k = 0; std::abs(s.from_stride) > kPanelBytes && k < s.rows; ++k)
+      prefetch_run<0>(in + k * s.from_stride, s.columns * s.width);
+    if (last_in != nullptr) transpose_tiled(d, s, last_in, last_out);
+    last_in = in;
+    last_out = out;
+  });
+  transpose_tiled(d, s, last_in, last_out);
 }
 
 // Fewer than K columns. A tile reads past them, so one that might pass `end` goes element by
@@ -269,6 +300,9 @@ bool transpose_as(const Transpose& s, const uint8_t* from, uint8_t* to, const Lo
              s.rows > kVector && aligned(from, &Loop::from)) {
     repeat([&](const uint8_t* in, uint8_t* out)
                HWY_ATTR { deinterleave(d, s, channels, in, out); });
+  } else if (s.rows >= kSide && s.columns >= kSide && s.to_stride > kPanelBytes &&
+             s.rows * s.columns * kWidth <= kSmallTranspose) {
+    transpose_small(d, s, from, to, around);
   } else if (s.rows >= kSide && s.columns >= kSide) {
     repeat([&](const uint8_t* in, uint8_t* out) HWY_ATTR { transpose_tiled(d, s, in, out); });
   } else if (full_enough && s.rows >= kSide) {
