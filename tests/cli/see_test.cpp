@@ -143,6 +143,16 @@ TEST_CASE_FIXTURE(Sights, "plot takes scalars, empty tensors and the ends of flo
   }
 }
 
+TEST_CASE_FIXTURE(Sights, "plot shows the magnitudes of every complex dtype") {
+  write("c.npy", npy_file("<c8", "(2,)", f32({3, 4, 0, -2})));
+  for (const std::string dtype : {"complex32", "complex64", "complex128"}) {
+    const std::string plot =
+        "tensorctl convert c.npy --dtype " + dtype + " | tensorctl plot --json";
+    check_contains(output(plot), {R"("values":[[5,2]])"});
+    check_contains(output(plot + " --hist"), {R"("min":2,"max":5,"mean":3.5)"});
+  }
+}
+
 TEST_CASE_FIXTURE(Sights, "plot refuses what it cannot draw, with the remedy") {
   write("nchw.npy", npy_file("|u1", "(2, 1, 3, 4)", counting(0, 24)));
   write("hwc.npy", npy_file("|u1", "(5, 5, 3)", counting(0, 75)));

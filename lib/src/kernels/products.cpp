@@ -128,42 +128,10 @@ class Multiplier {
   int64_t depth_ = 0;
 };
 
-template <typename T>
-double sum_of_run(const uint8_t* values, int64_t count) {
-  constexpr int64_t kSums = 16;
-  double sum = 0;
-  int64_t i = 0;
-  if (count >= kSums) {
-    std::array<double, kSums> sums{};
-    for (; i + kSums <= count; i += kSums) {
-      for (int64_t j = 0; j < kSums; ++j) sums[j] += load<T>(values + (i + j) * sizeof(T));
-    }
-    for (const double part : sums) sum += part;
-  }
-  for (; i < count; ++i) sum += load<T>(values + i * sizeof(T));
-  return sum;
-}
-
-template <typename T>
-void sum_rows(const uint8_t* HWY_RESTRICT values, int64_t rows, int64_t columns,
-              uint8_t* HWY_RESTRICT sums) {
-  if (columns == 1) return store(sums, sum_of_run<T>(values, rows));
-  std::memset(sums, 0, 8 * columns);
-  for (int64_t row = 0; row < rows; ++row, values += columns * sizeof(T)) {
-    for (int64_t i = 0; i < columns; ++i)
-      store(sums + 8 * i, load<double>(sums + 8 * i) + load<T>(values + i * sizeof(T)));
-  }
-}
-
 }  // namespace
 
 void multiply(const Product& product) {
   product.is_double ? Multiplier<double>(product).run() : Multiplier<float>(product).run();
-}
-
-void sum_each_column(Reals values, int64_t columns, uint8_t* sums) {
-  const auto sum = values.is_double ? sum_rows<double> : sum_rows<float>;
-  sum(values.data, columns == 1 ? values.count : values.count / columns, columns, sums);
 }
 
 }  // namespace tensorctl::HWY_NAMESPACE
@@ -173,10 +141,6 @@ HWY_AFTER_NAMESPACE();
 namespace tensorctl {
 
 void multiply_matrices(const Product& product) { TENSORCTL_DISPATCH(multiply)(product); }
-
-void sum_columns(Reals values, int64_t columns, uint8_t* sums) {
-  TENSORCTL_DISPATCH(sum_each_column)(values, columns, sums);
-}
 
 }  // namespace tensorctl
 #endif

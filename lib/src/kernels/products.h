@@ -1,7 +1,7 @@
-// The matrix product, and the sums along an axis.
+// The matrix product.
 #pragma once
 
-#include "kernels/sums.h"
+#include "core/bytes.h"
 
 namespace tensorctl {
 
@@ -21,8 +21,5 @@ struct Product {
 // It fuses multiplies and adds where the CPU can. On one CPU, an element's value does not depend on
 // which others are computed with it.
 void multiply_matrices(const Product& product);
-
-// The float64 sum of each of the `columns` of `values`, in one order on every target.
-void sum_columns(Reals values, int64_t columns, uint8_t* sums);
 
 }  // namespace tensorctl

@@ -134,7 +134,7 @@ HWY_INLINE void sum_some_columns(const uint8_t* top, size_t first, int64_t rows,
 }
 
 template <typename T>
-void column_sums_as(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
+void summarise_columns_as(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
   const auto columns = static_cast<size_t>(top.count);
   size_t at = 0;
   for (; at + 4 * kLanes <= columns; at += 4 * kLanes)
@@ -154,6 +154,33 @@ void column_sums_as(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
     out.sum[at] = sum;
     out.min[at] = low;
     out.max[at] = high;
+  }
+}
+
+template <typename T>
+double sum_of_run(const uint8_t* values, int64_t count) {
+  constexpr int64_t kSums = 16;
+  double sum = 0;
+  int64_t i = 0;
+  if (count >= kSums) {
+    std::array<double, kSums> sums{};
+    for (; i + kSums <= count; i += kSums) {
+      for (int64_t j = 0; j < kSums; ++j) sums[j] += load<T>(values + (i + j) * sizeof(T));
+    }
+    for (const double part : sums) sum += part;
+  }
+  for (; i < count; ++i) sum += load<T>(values + i * sizeof(T));
+  return sum;
+}
+
+template <typename T>
+void sum_rows(const uint8_t* HWY_RESTRICT values, int64_t rows, int64_t columns,
+              uint8_t* HWY_RESTRICT sums) {
+  if (columns == 1) return store(sums, sum_of_run<T>(values, rows));
+  std::memset(sums, 0, 8 * columns);
+  for (int64_t row = 0; row < rows; ++row, values += columns * sizeof(T)) {
+    for (int64_t i = 0; i < columns; ++i)
+      store(sums + 8 * i, load<double>(sums + 8 * i) + load<T>(values + i * sizeof(T)));
   }
 }
 
@@ -241,8 +268,14 @@ Moments moments(Reals values) {
   return values.is_double ? moments_as<double>(values) : moments_as<float>(values);
 }
 
-void column_sums(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
-  (top.is_double ? column_sums_as<double> : column_sums_as<float>)(top, rows, stride, out);
+void column_summaries(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
+  (top.is_double ? summarise_columns_as<double> : summarise_columns_as<float>)(top, rows, stride,
+                                                                               out);
+}
+
+void sum_each_column(Reals values, int64_t columns, uint8_t* sums) {
+  const auto sum = values.is_double ? sum_rows<double> : sum_rows<float>;
+  sum(values.data, columns == 1 ? values.count : values.count / columns, columns, sums);
 }
 
 PairSums pair_sums(Reals a, Reals b, double atol, double rtol) {
@@ -257,8 +290,12 @@ namespace tensorctl {
 
 Moments moments_of(Reals values) { return TENSORCTL_DISPATCH(moments)(values); }
 
-void sum_columns(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
-  TENSORCTL_DISPATCH(column_sums)(top, rows, stride, out);
+void summarise_columns(Reals top, int64_t rows, int64_t stride, ColumnSums& out) {
+  TENSORCTL_DISPATCH(column_summaries)(top, rows, stride, out);
+}
+
+void sum_columns(Reals values, int64_t columns, uint8_t* sums) {
+  TENSORCTL_DISPATCH(sum_each_column)(values, columns, sums);
 }
 
 PairSums pair_sums_of(Reals a, Reals b, double atol, double rtol) {

@@ -32,6 +32,9 @@ struct Moments {
 
 Moments moments_of(Reals values);
 
+// The float64 sum of each of the `columns` of `values`.
+void sum_columns(Reals values, int64_t columns, uint8_t* sums);
+
 // For each of some columns of a matrix, over its rows.
 struct ColumnSums {
   static constexpr int64_t kMost = 256;
@@ -41,7 +44,7 @@ struct ColumnSums {
 };
 
 // `top` is the first of `rows` rows, which are `stride` values apart. It has at most kMost values.
-void sum_columns(Reals top, int64_t rows, int64_t stride, ColumnSums& out);
+void summarise_columns(Reals top, int64_t rows, int64_t stride, ColumnSums& out);
 
 struct PairSums {
   int64_t beyond = 0;  // pairs with |a - b| > atol + rtol * |b|

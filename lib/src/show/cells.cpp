@@ -19,7 +19,7 @@ void add_rows(Reals top, int64_t rows, int64_t column, Cut columns, Tally* cells
   for (int64_t done = 0; done < top.count;) {
     const int64_t start = done;
     const int64_t end = rows == 1 ? top.count : std::min(top.count, start + ColumnSums::kMost);
-    if (rows > 1) sum_columns(top.part(start, end - start), rows, columns.extent, sums);
+    if (rows > 1) summarise_columns(top.part(start, end - start), rows, columns.extent, sums);
     int64_t cell = column / columns.step;
     while (done < end) {
       const int64_t edge = std::min((cell + 1) * columns.step, columns.extent);
@@ -51,8 +51,8 @@ std::vector<Tally> tally_cells(const Tensor& tensor, Cut rows, Cut columns,
                                const Context& context) {
   const int64_t across = columns.cells();
   const int64_t width = tensor.dtype.row().width();
-  const int64_t band =
-      std::min(rows.step, rows.extent) * columns.extent;  // values in a row of cells
+  // The values in a row of cells.
+  const int64_t band = std::min(rows.step, rows.extent) * columns.extent;
   std::vector<Tally> cells(rows.cells() * across);
   Job job{.payload = values_of(tensor, "plot")};
   job.max_block = std::min<int64_t>(rows.step * columns.step, 64) * kMostTalliesInBlock * width;

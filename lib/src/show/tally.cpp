@@ -32,7 +32,7 @@ void Tally::add(Reals values) {
   while (values.count >= kColumns) {
     const int64_t rows = std::min(values.count / kColumns, kMostRows);
     ColumnSums sums;
-    sum_columns(values.part(0, kColumns), rows, kColumns, sums);
+    summarise_columns(values.part(0, kColumns), rows, kColumns, sums);
     add(sums, 0, values.part(0, kColumns), rows, kColumns);
     values = values.part(rows * kColumns, values.count - rows * kColumns);
   }
@@ -85,6 +85,7 @@ void for_each_piece(const DType& dtype, Bytes block, Workspace& workspace,
                     const std::function<void(Reals values)>& visit) {
   constexpr int64_t kMostInPiece = kBlockBytes / 4;  // values
   const int64_t width = dtype.row().width();
+  const DType part = part_of(dtype);
   const int64_t parts = dtype.kind() == DTypeKind::kComplex ? 2 : 1;
   const bool is_double = parts == 2 || !fits_float32(dtype);
   const DType real = builtin_dtype(is_double ? "float64" : "float32");
@@ -94,7 +95,11 @@ void for_each_piece(const DType& dtype, Bytes block, Workspace& workspace,
   uint8_t* out = workspace.take(std::min(all, kMostInPiece) * parts * real.row().width()).data();
   for (int64_t done = 0; done < all; done += kMostInPiece) {
     const int64_t count = std::min(all - done, kMostInPiece);
-    cast_elements(part_of(dtype), real, Overflow::kAllow, &block[done * width], out, count * parts);
+    if (part == real) {
+      std::memcpy(out, &block[done * width], count * width);
+    } else {
+      cast_elements(part, real, Overflow::kAllow, &block[done * width], out, count * parts);
+    }
     for (int64_t i = 0; parts == 2 && i < count; ++i)
       store(out + 8 * i, magnitude(load<double>(out + 16 * i), load<double>(out + 16 * i + 8)));
     visit({out, count, is_double});

@@ -22,7 +22,7 @@ struct Tally {
   std::array<int64_t, kSpecials> specials{};
 
   void add(Reals values);
-  // The columns of a matrix from `first` on, as many as `top` has, which sum_columns() has summed.
+  // The columns of `sums` from `first` on, as many as `top` has.
   void add(const ColumnSums& sums, int64_t first, Reals top, int64_t rows, int64_t stride);
   void add(const Tally& other);
   // Only if there are finite values.

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <vector>
 
-#include "kernels/products.h"
+#include "kernels/sums.h"
 #include "ops/compute/term.h"
 
 namespace tensorctl {
