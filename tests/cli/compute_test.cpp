@@ -190,6 +190,14 @@ TEST_CASE_FIXTURE(Computing, "a LoRA, worked by hand") {
         "[[3,6],[23,44]]\n");
 }
 
+TEST_CASE_FIXTURE(Computing, "a piped base takes no config from the working folder") {
+  write_adapter("m", "");
+  write("base.safetensors", safetensors_file({{"m.weight", "F32", "[2,2]", f32({1, 2, 3, 4})},
+                                              {"wte.weight", "F32", "[1,2]", f32({5, 6})}}));
+  write("config.json", "of another program");
+  CHECK(values("merge --lora lora < <(cat base.safetensors)") == "[[3,22],[7,44]]\n[[5,6]]\n");
+}
+
 TEST_CASE_FIXTURE(Computing, "an adapter that is not understood is refused by name") {
   const std::string merge = "tensorctl merge base.safetensors --lora lora -o out/";
   write_adapter("other", "");

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "core/fail.h"
+#include "core/path_text.h"
 #include "core/strings.h"
-#include "store/store.h"
 
 namespace tensorctl {
 namespace {

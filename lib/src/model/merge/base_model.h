@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "tensorctl/model.h"
@@ -22,14 +23,14 @@ class BaseModel {
   const std::map<std::string, Tensor*>& tensors() const { return tensors_; }
   bool has(const std::string& name) const { return tensors_.contains(name); }
 
-  // Where its config.json would be.
-  const std::string& folder() const { return folder_; }
+  // Where its config.json would be. A pipe has no such place.
+  const std::optional<std::string>& folder() const { return folder_; }
 
  private:
   std::map<std::string, Tensor*> tensors_;
   std::set<std::string> first_parts_;              // of names, with their dots
   std::multimap<std::string, std::string> stems_;  // made on first use
-  std::string folder_;
+  std::optional<std::string> folder_;
 };
 
 }  // namespace tensorctl

@@ -17,6 +17,12 @@ bool is_weight_of(std::string_view name, std::initializer_list<std::string_view>
   return std::ranges::count(modules, name.substr(name.rfind('.') + 1)) > 0;
 }
 
+bool is_embedding_name(std::string_view name) {
+  return is_weight_of(name, {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in",
+                             "tok_embeddings", "tokens_embed"}) ||
+         name == "backbone.embeddings.weight";
+}
+
 // Empty if the name has another ending.
 std::string with_ending(const std::string& name, std::string_view from, std::string_view to) {
   return name.ends_with(from) ? name.substr(0, name.size() - from.size()).append(to) : "";
@@ -52,12 +58,6 @@ bool is_head_name(std::string_view name) {
          is_outer_bias(with_ending(std::string(name), ".decoder.weight", ".bias"));
 }
 
-bool is_embedding_name(std::string_view name) {
-  return is_weight_of(name, {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in",
-                             "tok_embeddings", "tokens_embed"}) ||
-         name == "backbone.embeddings.weight";
-}
-
 bool may_be_tied(const std::string& name) {
   return is_head_name(name) || is_embedding_name(name) || is_head_bias(name);
 }
@@ -87,7 +87,9 @@ Ties::Ties(const BaseModel& base, const std::string& peft_head, const Context& c
 }
 
 void Ties::read_config() {
-  const std::string path = base_.folder() + "config.json";
+  const std::optional<std::string>& folder = base_.folder();
+  if (!folder) return;
+  const std::string path = *folder + "config.json";
   if (input_kind(path) != PathKind::kFile) return;
   with_error_context(path, {}, [&] {
     const JsonDocument config =

@@ -5,10 +5,9 @@
 
 namespace tensorctl {
 
-// By its last parts: "lm_head.weight", and "model.embed_tokens.weight".
+// By its last parts, as in "lm_head.weight".
 bool is_head_name(std::string_view name);
-bool is_embedding_name(std::string_view name);
-// Either of those, or a head's bias.
+// A head, its bias, or an input embedding such as "model.embed_tokens.weight".
 bool may_be_tied(const std::string& name);
 
 class Ties {
