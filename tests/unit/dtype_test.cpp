@@ -103,6 +103,8 @@ TEST_CASE("names are shown safely and ordered naturally") {
   CHECK(natural_less("a", "a1"));
   CHECK(natural_less("a01", "a1") != natural_less("a1", "a01"));
   CHECK_FALSE(natural_less("a10", "a9"));
+  CHECK(with_commas(1204) == "1,204");
+  CHECK(with_commas(-123456) == "-123,456");
 }
 
 }  // namespace

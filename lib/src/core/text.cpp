@@ -106,7 +106,8 @@ std::string human_bytes(std::int64_t bytes) {
 
 std::string with_commas(std::int64_t count) {
   std::string digits = std::to_string(count);
-  for (size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+  const size_t sign = count < 0 ? 1 : 0;
+  for (size_t at = digits.size(); at > sign + 3; at -= 3) digits.insert(at - 3, ",");
   return digits;
 }
 
