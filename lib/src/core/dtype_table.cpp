@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/ggml_types.h"
 
 namespace tensorctl {
 namespace {
@@ -41,12 +42,12 @@ DTypeRow complex(const char* name, int bits, Text part, Text aliases, Text safet
           .part = part};
 }
 
-DTypeRow ggml(const char* name, int id, std::int64_t elements, std::int64_t bytes) {
-  return {.name = name,
+DTypeRow ggml(const GgmlType& type) {
+  return {.name = std::string(type.name),
           .kind = DTypeKind::kBlockQuantized,
-          .bits = bytes * 8,
-          .block = elements,
-          .ggml_id = id};
+          .bits = type.block.bytes * 8,
+          .block = type.block.elements,
+          .ggml_id = type.id};
 }
 
 DTypeRow opaque(const char* name, int bits, Text safetensors = {}) {
@@ -55,7 +56,7 @@ DTypeRow opaque(const char* name, int bits, Text safetensors = {}) {
 
 std::vector<DTypeRow> make_table() {
   using enum Specials;
-  return {
+  std::vector<DTypeRow> table = {
       {.name = "bool", .kind = DTypeKind::kBool, .aliases = "boolean", .safetensors = "BOOL"},
       integer("int8", 8, "i8 s8", "I8", 24),
       integer("int16", 16, "i16 torch.short", "I16", 25),
@@ -82,33 +83,9 @@ std::vector<DTypeRow> make_table() {
       complex("complex32", 32, "float16", "c32 chalf"),
       complex("complex64", 64, "float32", "c64 cfloat", "C64"),
       complex("complex128", 128, "float64", "c128 cdouble"),
-      ggml("q4_0", 2, 32, 18),
-      ggml("q4_1", 3, 32, 20),
-      ggml("q5_0", 6, 32, 22),
-      ggml("q5_1", 7, 32, 24),
-      ggml("q8_0", 8, 32, 34),
-      ggml("q8_1", 9, 32, 36),
-      ggml("q2_k", 10, 256, 84),
-      ggml("q3_k", 11, 256, 110),
-      ggml("q4_k", 12, 256, 144),
-      ggml("q5_k", 13, 256, 176),
-      ggml("q6_k", 14, 256, 210),
-      ggml("q8_k", 15, 256, 292),
-      ggml("iq2_xxs", 16, 256, 66),
-      ggml("iq2_xs", 17, 256, 74),
-      ggml("iq3_xxs", 18, 256, 98),
-      ggml("iq1_s", 19, 256, 50),
-      ggml("iq4_nl", 20, 32, 18),
-      ggml("iq3_s", 21, 256, 110),
-      ggml("iq2_s", 22, 256, 82),
-      ggml("iq4_xs", 23, 256, 136),
-      ggml("iq1_m", 29, 256, 56),
-      ggml("tq1_0", 34, 256, 54),
-      ggml("tq2_0", 35, 256, 66),
-      ggml("mxfp4", 39, 32, 17),
-      ggml("nvfp4", 40, 64, 36),
-      ggml("q1_0", 41, 128, 18),
-      ggml("q2_0", 42, 64, 18),
+  };
+  for (const GgmlType& type : kGgmlTypes) table.push_back(ggml(type));
+  const std::vector<DTypeRow> carried = {
       // safetensors does not define the bit order of its 6-bit floats, so they are only carried.
       opaque("float6_e2m3fn", 6, "F6_E2M3"),
       opaque("float6_e3m2fn", 6, "F6_E3M2"),
@@ -123,6 +100,8 @@ std::vector<DTypeRow> make_table() {
       opaque("quint4x2", 8),
       opaque("quint2x4", 8),
   };
+  table.insert(table.end(), carried.begin(), carried.end());
+  return table;
 }
 
 }  // namespace

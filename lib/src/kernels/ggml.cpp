@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/ggml_types.h"
 #include "kernels/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -236,26 +237,26 @@ void tq2_0(Block block, Floats out) {
 
 BlockDecoder decoder_named(std::string_view name) {
   static constexpr std::array<std::pair<std::string_view, BlockDecoder>, 20> kDecoders = {{
-      {"nvfp4", decode_blocks<nvfp4, 36, 64>},
-      {"q8_1", decode_blocks<q8_1, 36, 32>},
-      {"q8_k", decode_blocks<q8_k, 292, 256>},
-      {"q1_0", decode_blocks<q1_0, 18, 128>},
-      {"q2_0", decode_blocks<q2_0, 18, 64>},
-      {"tq1_0", decode_blocks<tq1_0, 54, 256>},
-      {"tq2_0", decode_blocks<tq2_0, 66, 256>},
-      {"q4_0", decode_blocks<q4_0, 18, 32>},
-      {"q4_1", decode_blocks<q4_1, 20, 32>},
-      {"q5_0", decode_blocks<q5_0, 22, 32>},
-      {"q5_1", decode_blocks<q5_1, 24, 32>},
-      {"q8_0", decode_blocks<q8_0, 34, 32>},
-      {"q2_k", decode_blocks<q2_k, 84, 256>},
-      {"q3_k", decode_blocks<q3_k, 110, 256>},
-      {"q4_k", decode_blocks<q4_or_q5_k<false>, 144, 256>},
-      {"q5_k", decode_blocks<q4_or_q5_k<true>, 176, 256>},
-      {"q6_k", decode_blocks<q6_k, 210, 256>},
-      {"iq4_nl", decode_blocks<iq4_nl, 18, 32>},
-      {"iq4_xs", decode_blocks<iq4_xs, 136, 256>},
-      {"mxfp4", decode_blocks<mxfp4, 17, 32>},
+      {"nvfp4", decode_blocks<nvfp4, ggml_block("nvfp4")>},
+      {"q8_1", decode_blocks<q8_1, ggml_block("q8_1")>},
+      {"q8_k", decode_blocks<q8_k, ggml_block("q8_k")>},
+      {"q1_0", decode_blocks<q1_0, ggml_block("q1_0")>},
+      {"q2_0", decode_blocks<q2_0, ggml_block("q2_0")>},
+      {"tq1_0", decode_blocks<tq1_0, ggml_block("tq1_0")>},
+      {"tq2_0", decode_blocks<tq2_0, ggml_block("tq2_0")>},
+      {"q4_0", decode_blocks<q4_0, ggml_block("q4_0")>},
+      {"q4_1", decode_blocks<q4_1, ggml_block("q4_1")>},
+      {"q5_0", decode_blocks<q5_0, ggml_block("q5_0")>},
+      {"q5_1", decode_blocks<q5_1, ggml_block("q5_1")>},
+      {"q8_0", decode_blocks<q8_0, ggml_block("q8_0")>},
+      {"q2_k", decode_blocks<q2_k, ggml_block("q2_k")>},
+      {"q3_k", decode_blocks<q3_k, ggml_block("q3_k")>},
+      {"q4_k", decode_blocks<q4_or_q5_k<false>, ggml_block("q4_k")>},
+      {"q5_k", decode_blocks<q4_or_q5_k<true>, ggml_block("q5_k")>},
+      {"q6_k", decode_blocks<q6_k, ggml_block("q6_k")>},
+      {"iq4_nl", decode_blocks<iq4_nl, ggml_block("iq4_nl")>},
+      {"iq4_xs", decode_blocks<iq4_xs, ggml_block("iq4_xs")>},
+      {"mxfp4", decode_blocks<mxfp4, ggml_block("mxfp4")>},
   }};
   for (const auto& [known, decoder] : kDecoders) {
     if (known == name) return decoder;

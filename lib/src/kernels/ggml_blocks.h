@@ -13,6 +13,7 @@
 #include <cmath>
 
 #include "core/bytes.h"
+#include "core/ggml_types.h"
 #include "kernels/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -37,11 +38,12 @@ HWY_INLINE int bits_at(int word, int shift, int count) {
 
 HWY_INLINE float times(float step, int integer) { return step * static_cast<float>(integer); }
 
-template <void (*kDecode)(Block, Floats), int64_t kBytes, size_t kElements>
+template <void (*kDecode)(Block, Floats), GgmlBlock kBlock>
 void decode_blocks(const uint8_t* blocks, uint8_t* out, int64_t count) {
+  constexpr size_t kElements = kBlock.elements;
   for (int64_t i = 0; i < count; ++i) {
     std::array<float, kElements> values;
-    kDecode(blocks + i * kBytes, values.data());
+    kDecode(blocks + i * kBlock.bytes, values.data());
     const hn::CappedTag<float, 16> d;
     for (size_t j = 0; j < kElements; j += hn::Lanes(d), out += 4 * hn::Lanes(d))
       store_lanes(with_plain_nan(d, hn::LoadU(d, &values[j])), d, out);

@@ -1,6 +1,7 @@
 // ggml's types whose blocks index a codebook, each entry of which is 4 or 8 elements.
 #include <vector>
 
+#include "core/ggml_types.h"
 #include "kernels/dispatch.h"
 #include "kernels/ggml.h"
 #include "kernels/ggml_codebooks.h"
@@ -137,13 +138,13 @@ void iq1_m(Block block, Floats out) {
 }  // namespace
 
 BlockDecoder codebook_decoder(std::string_view name) {
-  if (name == "iq2_xxs") return decode_blocks<iq2_xxs, 66, 256>;
-  if (name == "iq2_xs") return decode_blocks<iq2_xs, 74, 256>;
-  if (name == "iq2_s") return decode_blocks<iq2_s, 82, 256>;
-  if (name == "iq3_xxs") return decode_blocks<iq3_xxs, 98, 256>;
-  if (name == "iq3_s") return decode_blocks<iq3_s, 110, 256>;
-  if (name == "iq1_s") return decode_blocks<iq1_s, 50, 256>;
-  return name == "iq1_m" ? decode_blocks<iq1_m, 56, 256> : nullptr;
+  if (name == "iq2_xxs") return decode_blocks<iq2_xxs, ggml_block("iq2_xxs")>;
+  if (name == "iq2_xs") return decode_blocks<iq2_xs, ggml_block("iq2_xs")>;
+  if (name == "iq2_s") return decode_blocks<iq2_s, ggml_block("iq2_s")>;
+  if (name == "iq3_xxs") return decode_blocks<iq3_xxs, ggml_block("iq3_xxs")>;
+  if (name == "iq3_s") return decode_blocks<iq3_s, ggml_block("iq3_s")>;
+  if (name == "iq1_s") return decode_blocks<iq1_s, ggml_block("iq1_s")>;
+  return name == "iq1_m" ? decode_blocks<iq1_m, ggml_block("iq1_m")> : nullptr;
 }
 
 }  // namespace tensorctl::HWY_NAMESPACE
