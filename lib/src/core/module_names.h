@@ -6,6 +6,12 @@
 
 namespace tensorctl {
 
+// "mlp" for "mlp.fc"; empty at the top.
+inline std::string parent_module(const std::string& name) {
+  const size_t dot = name.rfind('.');
+  return dot == name.npos ? "" : name.substr(0, dot);
+}
+
 // Where the first number that a name has between dots starts, with its dot; or npos.
 inline size_t layer_number_at(std::string_view name) {
   for (size_t dot = name.find('.'); dot != name.npos; dot = name.find('.', dot + 1)) {

@@ -4,7 +4,6 @@
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
-#include "core/strings.h"
 
 namespace tensorctl {
 namespace {
@@ -29,16 +28,6 @@ void refuse_if_float8(const Tensor& tensor, const DType& to) {
 }
 
 }  // namespace
-
-void require_plain(const Tensor& tensor, const Quantization& quantization, std::string_view job) {
-  const QuantizedRole role = quantization.role_of(tensor);
-  if (role.kind == QuantizedRole::Kind::kPlain) return;
-  throw error_with(ErrorKind::kUnsupported,
-                   say("it belongs to a quantized layer{}, whose codes and scales cannot be {}; "
-                       "pass `ModelSource::dequantize`",
-                       role.scheme.empty() ? "" : " (" + role.scheme + ")", job),
-                   tensor.origin().file, tensor.name);
-}
 
 std::vector<CastChoice> choose_casts(const std::vector<Tensor>& tensors, const DType& to,
                                      const CastRules& rules) {

@@ -26,12 +26,8 @@ class DerivedPayload final : public Payload {
   }
 
   void describe(std::vector<std::string>& steps) const override {
-    for (const PayloadPtr& source : sources_) {
-      const size_t before = steps.size();
-      source->describe(steps);
-      if (&source == sources_.data()) continue;
-      for (std::string& step : std::span(steps).subspan(before)) step.insert(0, "alongside: ");
-    }
+    for (const PayloadPtr& source : sources_)
+      &source == sources_.data() ? source->describe(steps) : describe_alongside(*source, steps);
     result_->describe(steps);
   }
 

@@ -1,5 +1,6 @@
 #include "pipeline/digest.h"
 
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <map>
@@ -165,9 +166,7 @@ std::unique_ptr<Digester> digester_for(const Tensor& tensor, HashAlgorithm algor
 }
 
 std::string hexadecimal(std::string_view bytes) {
-  std::string text;
-  for (const uint8_t byte : bytes_of(bytes)) text += fmt::format("{:02x}", byte);
-  return text;
+  return fmt::format("{:02x}", fmt::join(bytes_of(bytes), ""));
 }
 
 PayloadPtr digesting(const Tensor& tensor, std::function<void(const std::string&)> on_digest) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/checked.h"
+#include "core/fail.h"
 #include "pipeline/derived.h"
 #include "pipeline/ranges.h"
 #include "pipeline/stage.h"

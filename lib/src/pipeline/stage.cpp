@@ -179,12 +179,9 @@ class StagePayload final : public Payload {
   }
 
   void describe(std::vector<std::string>& steps) const override {
-    for (const StageInput& input : plan_.inputs) {
-      const size_t before = steps.size();
-      input.payload->describe(steps);
-      if (&input == plan_.inputs.data()) continue;
-      for (std::string& step : std::span(steps).subspan(before)) step.insert(0, "alongside: ");
-    }
+    plan_.inputs[0].payload->describe(steps);
+    for (const StageInput& input : std::span(plan_.inputs).subspan(1))
+      describe_alongside(*input.payload, steps);
     steps.push_back(plan_.stage.description);
   }
 
@@ -196,6 +193,12 @@ class StagePayload final : public Payload {
 
 PayloadPtr staged(std::vector<StageInput> inputs, Stage stage) {
   return std::make_shared<StagePayload>(StagePlan{std::move(inputs), std::move(stage)});
+}
+
+void describe_alongside(const Payload& input, std::vector<std::string>& steps) {
+  const size_t before = steps.size();
+  input.describe(steps);
+  for (std::string& step : std::span(steps).subspan(before)) step.insert(0, "alongside: ");
 }
 
 PayloadPtr in_place_stage(PayloadPtr source, std::string description, int64_t unit,

@@ -43,6 +43,9 @@ inline auto stateless(decltype(StagePass::apply) apply) {
 
 PayloadPtr staged(std::vector<StageInput> inputs, Stage stage);
 
+// Payload::describe for an input other than the first.
+void describe_alongside(const Payload& input, std::vector<std::string>& steps);
+
 // A stage with no state that changes pieces of `unit` bytes where they lie.
 PayloadPtr in_place_stage(PayloadPtr source, std::string description, int64_t unit,
                           std::function<void(MutableBytes bytes, int64_t offset)> apply);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <unordered_set>
 
 #include "core/fail.h"

@@ -4,7 +4,7 @@
 #include "core/strings.h"
 #include "model/combine/operand.h"
 #include "model/convert/casting.h"
-#include "model/convert/quantizing.h"
+#include "model/convert/file_type.h"
 #include "tensorctl/expression.h"
 
 namespace tensorctl {
@@ -53,8 +53,7 @@ class Evaluation {
   }
 
   void write_notes() const {
-    for (const std::string& keep : keeps_.unmatched())
-      note(context_, "`CastRules::keep='{}'` matches no tensor", keep);
+    note_idle_keeps(keeps_, context_);
     note_cast_losses(*options_.cast.tally, "casting", context_);
   }
 

@@ -69,10 +69,13 @@ void Casting::write_notes(const Context& context) const {
   if (const Message left = describe_left(); !left.text.empty()) {
     note(context, say("not cast to {}: ", to_->name()) + left);
   }
-  for (const std::string& keep : keeps_.unmatched()) {
-    note(context, "`CastRules::keep='{}'` matches no tensor", keep);
-  }
+  note_idle_keeps(keeps_, context);
   note_cast_losses(*options_.tally, "the cast to " + to_->name(), context);
+}
+
+void note_idle_keeps(const NamePatterns& keeps, const Context& context) {
+  for (const std::string& keep : keeps.unmatched())
+    note(context, "`CastRules::keep='{}'` matches no tensor", keep);
 }
 
 void note_cast_losses(const CastTally& tally, std::string_view step, const Context& context) {

@@ -33,6 +33,9 @@ class Casting {
   std::array<std::int64_t, 5> counts_{};  // for each CastChoice
 };
 
+// Names each pattern that has matched no tensor.
+void note_idle_keeps(const NamePatterns& keeps, const Context& context);
+
 // Says what overflowed and what became zero in a `step`: "the cast to int8".
 void note_cast_losses(const CastTally& tally, std::string_view step, const Context& context);
 

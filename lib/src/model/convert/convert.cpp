@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "model/convert/casting.h"
 #include "model/convert/editing.h"
+#include "model/convert/file_type.h"
 #include "model/convert/quantizing.h"
 #include "store/store.h"
 

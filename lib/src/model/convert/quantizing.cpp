@@ -1,32 +1,17 @@
 #include "model/convert/quantizing.h"
 
 #include <algorithm>
-#include <map>
 
-#include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/fail.h"
 #include "core/module_names.h"
 #include "core/strings.h"
 #include "ops/values/encode.h"
-#include "tensorctl/metadata.h"
 
 namespace tensorctl {
 namespace {
 
 constexpr int64_t kFp8Block = 128;
-
-// llama.cpp's numbers for files, which are not those for tensors.
-constexpr auto kFileTypes = std::to_array<std::pair<std::string_view, int>>({{"float32", 0},
-                                                                             {"float16", 1},
-                                                                             {"q4_0", 2},
-                                                                             {"q4_1", 3},
-                                                                             {"q8_0", 7},
-                                                                             {"q5_0", 8},
-                                                                             {"q5_1", 9},
-                                                                             {"q4_k", 15},
-                                                                             {"q5_k", 17},
-                                                                             {"q6_k", 18},
-                                                                             {"bfloat16", 32}});
 
 // What llama-quantize leaves alone.
 constexpr std::string_view kNotForGgml =
@@ -198,34 +183,6 @@ void Quantizing::write_notes(bool writes_config) const {
          "weights such as {} are not whole blocks of 128, which transformers misreads on a CPU; "
          "fp8 has no such limit",
          quote(uneven_));
-}
-
-void update_file_type(ModelBatch& batch) {
-  std::map<std::string, int64_t> elements;  // by dtype
-  bool has_blocks = false;
-  for (const ModelPart& part : batch) {
-    for (const Tensor& tensor : part.bundle.tensors) {
-      has_blocks = has_blocks || tensor.dtype.block() > 1;
-      if (tensor.shape.size() > 1)
-        elements[tensor.dtype.name()] =
-            checked_add(elements[tensor.dtype.name()], element_count(tensor.shape));
-    }
-  }
-  if (elements.empty()) return;
-  const auto* const known = std::ranges::find(
-      kFileTypes,
-      std::ranges::max_element(elements, {}, &decltype(elements)::value_type::second)->first,
-      &decltype(kFileTypes)::value_type::first);
-  const MetadataType type{MetadataType::Kind::kUint32};
-  for (ModelPart& part : batch) {
-    Bundle& bundle = part.bundle;
-    if (known == kFileTypes.end() || part.writer->format() == "safetensors" ||
-        find_metadata(bundle, "general.architecture") == nullptr)
-      continue;
-    if (has_blocks) set_metadata(bundle, "general.quantization_version", "2", type);
-    if (has_blocks || find_metadata(bundle, "general.file_type") != nullptr)
-      set_metadata(bundle, "general.file_type", std::to_string(known->second), type);
-  }
 }
 
 }  // namespace tensorctl

@@ -35,7 +35,4 @@ class Quantizing {
   bool has_scales_ = false;
 };
 
-// Makes GGUF's general.file_type name the type that most of the weights now have.
-void update_file_type(ModelBatch& batch);
-
 }  // namespace tensorctl

@@ -4,10 +4,9 @@
 #include <unordered_set>
 
 #include "core/fail.h"
-#include "core/strings.h"
 #include "model/combine/operand.h"
 #include "model/convert/casting.h"
-#include "model/convert/quantizing.h"
+#include "model/convert/file_type.h"
 #include "model/merge/lora.h"
 #include "model/merge/methods.h"
 #include "store/store.h"
@@ -97,8 +96,7 @@ class Merging {
   }
 
   void write_notes(const Context& context) const {
-    for (const std::string& keep : keeps_.unmatched())
-      note(context, "`CastRules::keep='{}'` matches no tensor", keep);
+    note_idle_keeps(keeps_, context);
     note_cast_losses(*options_.tally, "rounding the result", context);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/module_names.h"
 #include "core/strings.h"
 #include "model/merge/ties.h"
 
@@ -13,11 +14,6 @@ namespace {
 bool has_conv1d_name(const std::string& module) {
   const std::string last = module.substr(module.rfind('.') + 1);
   return last == "c_attn" || last == "q_attn" || last == "c_proj" || last == "c_fc";
-}
-
-std::string parent_module(const std::string& name) {
-  const size_t dot = name.rfind('.');
-  return dot == name.npos ? "" : name.substr(0, dot);
 }
 
 // A block's c_attn has more outputs than inputs, so its shape tells for the whole block.

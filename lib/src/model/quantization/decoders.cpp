@@ -7,7 +7,6 @@
 #include "core/dtype_table.h"
 #include "core/fail.h"
 #include "core/strings.h"
-#include "kernels/ggml.h"
 #include "ops/values/scaling.h"
 #include "tensorctl/transform.h"
 
@@ -116,6 +115,13 @@ Grid float8_grid(const Tensor& codes, const Tensor& scale, const BlockChoices& c
        shapes, to_string(blocks[0]));
 }
 
+void require_zero_for_each_scale(const Tensor* zero, const Tensor& scale) {
+  if (zero != nullptr && element_count(zero->shape) != element_count(scale.shape)) {
+    fail(ErrorKind::kBadInput, "{} has the shape {}, but its scale has {}; the file is damaged",
+         quote(zero->name), to_string(zero->shape), to_string(scale.shape));
+  }
+}
+
 }  // namespace
 
 Tensor decode_float8(const Tensor& codes, const Tensor& scale, const Tensor* zero,
@@ -128,10 +134,7 @@ Tensor decode_float8(const Tensor& codes, const Tensor& scale, const Tensor* zer
          "`view(dtype)=e8m0`",
          quote(scale.name), scale.dtype.name());
   }
-  if (zero != nullptr && element_count(zero->shape) != element_count(scale.shape)) {
-    fail(ErrorKind::kBadInput, "{} has the shape {}, but its scale has {}; the file is damaged",
-         quote(zero->name), to_string(zero->shape), to_string(scale.shape));
-  }
+  require_zero_for_each_scale(zero, scale);
   return scaled(codes, float8_grid(codes, factors, choices), factors, zero);
 }
 
@@ -168,10 +171,7 @@ Tensor decode_onnx(const Tensor& codes, const Tensor& scale, const Tensor* zero,
            to_string(codes.shape), quote(scale.name), to_string(scale.shape), axis);
     }
   }
-  if (zero != nullptr && element_count(zero->shape) != count) {
-    fail(ErrorKind::kBadInput, "{} has the shape {}, but its scale has {}; the file is damaged",
-         quote(zero->name), to_string(zero->shape), to_string(scale.shape));
-  }
+  require_zero_for_each_scale(zero, scale);
   return scaled(codes, grid, scale, zero);
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
+#include "core/module_names.h"
 #include "core/strings.h"
 #include "model/quantization/comfy.h"
 #include "model/quantization/decoders.h"
@@ -17,9 +18,7 @@ namespace {
 
 // ".mlp" for "mlp.fc.qweight".
 std::string parent_module_of(const Tensor& tensor) {
-  const std::string name = dotted(tensor.name);
-  const std::string module = name.substr(0, name.rfind('.'));
-  return module.substr(0, module.rfind('.'));
+  return parent_module(parent_module(dotted(tensor.name)));
 }
 
 }  // namespace
@@ -67,9 +66,8 @@ class Dequantizer::State {
       throw error_with(
           ErrorKind::kBadInput,
           say("it looks like a scale or zero point, but its quantized weight is not among the "
-              "inputs; "
-              "name the model's whole folder; if that has none either, the scheme is unknown, and "
-              "leaving it out with `ModelSource::exclude` may give a wrong model"),
+              "inputs; name the model's whole folder; if that has none either, the scheme is "
+              "unknown, and leaving it out with `ModelSource::exclude` may give a wrong model"),
           orphan.origin().file, orphan.name);
     }
     if (!presumed_cache_scale_.empty()) {

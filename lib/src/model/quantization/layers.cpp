@@ -189,4 +189,14 @@ Quantization::Quantization() : state_(std::make_shared<State>()) {}
 void Quantization::collect(const std::vector<Tensor>& tensors) { state_->collect(tensors); }
 QuantizedRole Quantization::role_of(const Tensor& tensor) const { return state_->role_of(tensor); }
 
+void require_plain(const Tensor& tensor, const Quantization& quantization, std::string_view job) {
+  const QuantizedRole role = quantization.role_of(tensor);
+  if (role.kind == QuantizedRole::Kind::kPlain) return;
+  throw error_with(ErrorKind::kUnsupported,
+                   say("it belongs to a quantized layer{}, whose codes and scales cannot be {}; "
+                       "pass `ModelSource::dequantize`",
+                       role.scheme.empty() ? "" : " (" + role.scheme + ")", job),
+                   tensor.origin().file, tensor.name);
+}
+
 }  // namespace tensorctl

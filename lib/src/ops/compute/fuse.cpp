@@ -10,7 +10,7 @@
 #include "core/fail.h"
 #include "core/shape.h"
 #include "kernels/cast.h"
-#include "ops/gather/repack.h"
+#include "ops/gather/broadcast.h"
 #include "ops/values/elements.h"
 #include "pipeline/derived.h"
 #include "pipeline/stage.h"
@@ -88,7 +88,8 @@ class Compiler {
   }
 
   size_t add_input(Tensor tensor) {
-    if (element_count(tensor.shape) != count_) tensor = broadcast_to(tensor, program_.shape);
+    if (element_count(tensor.shape) != count_)
+      tensor = broadcast_to(logical(tensor), program_.shape);
     inputs_.push_back({values_of(tensor, "arithmetic"), tensor.dtype.row().width(),
                        tensor.source ? std::optional(tensor) : std::nullopt});
     if (tensor.dtype.kind() != DTypeKind::kBool)
@@ -224,16 +225,6 @@ Tensor tensor_of(const Term& term) { return term->stored ? *term->stored : compu
 
 Tensor narrowed(const Term& term, const DType& dtype, const CastOptions& options) {
   return cast(logical(tensor_of(term)), dtype, options);
-}
-
-Tensor broadcast_to(const Tensor& tensor, const Shape& shape) {
-  Shape strides = row_major_strides(tensor.shape);
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    if (tensor.shape[axis] == 1) strides[axis] = 0;
-  }
-  strides.insert(strides.begin(), shape.size() - strides.size(), 0);
-  return gathered(logical(tensor), shape, array_of(tensor.dtype, shape).layout,
-                  strided_addressing(0, strides), Verify::kChecksum);
 }
 
 Term with_rereading(const Term& argument, std::string description,

@@ -14,9 +14,6 @@ Tensor tensor_of(const Term& term);
 // The one place where values lose precision.
 Tensor narrowed(const Term& term, const DType& dtype, const CastOptions& options);
 
-// `shape` is one that the tensor broadcasts to.
-Tensor broadcast_to(const Tensor& tensor, const Shape& shape);
-
 // For work that reads its argument several times. `use` is called now for the description, and
 // again for each pass, with an argument that is then cheap to read.
 Term with_rereading(const Term& argument, std::string description,

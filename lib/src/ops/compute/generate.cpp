@@ -7,6 +7,7 @@
 
 #include "core/checked.h"
 #include "ops/compute/fuse.h"
+#include "ops/gather/broadcast.h"
 #include "pipeline/derived.h"
 
 namespace tensorctl {

@@ -7,6 +7,7 @@
 #include "core/dtype_table.h"
 #include "core/shape.h"
 #include "ops/compute/fuse.h"
+#include "ops/gather/broadcast.h"
 #include "ops/values/elements.h"
 #include "pipeline/derived.h"
 #include "pipeline/spool.h"

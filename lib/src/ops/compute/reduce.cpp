@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/checked.h"
+#include "core/fail.h"
 #include "core/shape.h"
 #include "ops/compute/fuse.h"
 #include "ops/compute/rearrange.h"
 #include "ops/compute/reducers.h"
+#include "ops/gather/broadcast.h"
 #include "pipeline/derived.h"
 #include "pipeline/ranges.h"
 #include "pipeline/spool.h"

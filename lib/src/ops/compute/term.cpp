@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/tensor.h"
 #include "kernels/cast.h"
+#include "ops/gather/broadcast.h"
 #include "pipeline/payload.h"
 
 namespace tensorctl {
@@ -46,18 +47,11 @@ DType promoted(const DType& a, const DType& b) {
 int standing_of(const Term& term) { return term->is_literal ? 0 : term->shape.empty() ? 1 : 2; }
 
 Shape broadcast_shape(const Shape& a, const Shape& b) {
-  Shape result = a.size() > b.size() ? a : b;
-  const Shape& other = a.size() > b.size() ? b : a;
-  auto extent = result.rbegin();
-  for (auto next = other.rbegin(); next != other.rend(); ++next, ++extent) {
-    if (*extent == 1) *extent = *next;
-    if (*next == 1 || *next == *extent) continue;
-    fail(ErrorKind::kUsage,
-         "the shapes {} and {} do not broadcast; from the last axis on, extents must be equal or "
-         "1, and [..., None] adds an axis",
-         to_string(a), to_string(b));
-  }
-  return result;
+  if (std::optional<Shape> shape = common_shape(a, b)) return *std::move(shape);
+  fail(ErrorKind::kUsage,
+       "the shapes {} and {} do not broadcast; from the last axis on, extents must be equal or 1, "
+       "and [..., None] adds an axis",
+       to_string(a), to_string(b));
 }
 
 void become(TermNode& node, Lane lane) {

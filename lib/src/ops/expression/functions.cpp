@@ -1,6 +1,8 @@
 #include "ops/expression/functions.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
@@ -223,12 +225,12 @@ std::optional<DType> dtype_named(const std::string& name) {
   }
 }
 
-}  // namespace
-
 std::span<const Function> all_functions() {
   static const std::vector<Function> table = make_functions();
   return table;
 }
+
+}  // namespace
 
 Function function_named(const std::string& name) {
   const auto found = std::ranges::find(all_functions(), name, &Function::name);

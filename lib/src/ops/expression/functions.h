@@ -2,8 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -28,8 +26,6 @@ struct Function {
   std::function<Term(const Call& call)> apply;
   bool is_fused = false;  // it only adds to a pass by element
 };
-
-std::span<const Function> all_functions();
 
 // Also a cast, for any name of a dtype. Throws, with the nearest names, if there is none.
 Function function_named(const std::string& name);

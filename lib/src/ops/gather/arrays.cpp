@@ -6,7 +6,6 @@
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/fail.h"
-#include "core/tensor.h"
 #include "ops/gather/repack.h"
 #include "ops/values/elements.h"
 #include "os/machine.h"

@@ -7,7 +7,6 @@
 
 #include "core/dtype_table.h"
 #include "core/fail.h"
-#include "core/strings.h"
 #include "core/tensor.h"
 #include "pipeline/ranges.h"
 #include "tensorctl/transform.h"

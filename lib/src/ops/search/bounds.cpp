@@ -6,6 +6,7 @@
 #include "core/dtype_table.h"
 #include "core/fail.h"
 #include "core/strings.h"
+#include "ops/gather/broadcast.h"
 
 namespace tensorctl {
 namespace {
@@ -35,19 +36,12 @@ Shape masked_shape(const Tensor& tensor, const Tensor& mask) {
       fail(ErrorKind::kUsage, "a mask must be bool, but this is {}; cast it with `cast()=bool`",
            mask.dtype.name());
     }
-    const bool mask_is_longer = mask.shape.size() > tensor.shape.size();
-    Shape shape = mask_is_longer ? mask.shape : tensor.shape;
-    const Shape& shorter = mask_is_longer ? tensor.shape : mask.shape;
-    for (size_t i = 0; i < shorter.size(); ++i) {
-      int64_t& extent = shape[shape.size() - shorter.size() + i];
-      if (extent == 1) extent = shorter[i];
-      if (shorter[i] == extent || shorter[i] == 1) continue;
-      fail(ErrorKind::kUsage,
-           "the mask's shape {} does not broadcast with the shape {} of {}; counted from the last "
-           "axis, extents must be equal or 1",
-           to_string(mask.shape), to_string(tensor.shape), quote(tensor.name));
-    }
-    return shape;
+    if (std::optional<Shape> shape = common_shape(tensor.shape, mask.shape))
+      return *std::move(shape);
+    fail(ErrorKind::kUsage,
+         "the mask's shape {} does not broadcast with the shape {} of {}; counted from the last "
+         "axis, extents must be equal or 1",
+         to_string(mask.shape), to_string(tensor.shape), quote(tensor.name));
   });
 }
 

@@ -6,7 +6,7 @@
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "kernels/nonzero.h"
-#include "ops/gather/repack.h"
+#include "ops/gather/broadcast.h"
 #include "ops/search/bounds.h"
 #include "ops/values/elements.h"
 #include "pipeline/spool.h"
@@ -17,15 +17,7 @@ namespace {
 
 // Unpacked, in the row-major order of `shape`.
 PayloadPtr broadcast(const Tensor& tensor, const Shape& shape) {
-  return with_error_context(tensor, [&] {
-    Addressing addressing = addressing_of(tensor.shape, tensor.layout);
-    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-      if (tensor.shape[axis] == 1) addressing.axes[axis] = {};
-    }
-    addressing.axes.insert(addressing.axes.begin(), shape.size() - tensor.shape.size(), {});
-    return unpacked(
-        gathered(tensor, shape, Layout::row_major(shape.size()), addressing, Verify::kChecksum));
-  });
+  return with_error_context(tensor, [&] { return unpacked(broadcast_to(tensor, shape)); });
 }
 
 constexpr int64_t kLongestStrip = 4096;  // elements

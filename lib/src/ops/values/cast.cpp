@@ -5,8 +5,8 @@
 #include <limits>
 #include <mutex>
 
-#include "core/checked.h"
 #include "core/element_text.h"
+#include "core/fail.h"
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "kernels/arithmetic.h"

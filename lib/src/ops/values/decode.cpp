@@ -1,8 +1,8 @@
 // Reading block-quantized tensors as float32.
 #include <algorithm>
 
-#include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/fail.h"
 #include "core/tensor.h"
 #include "kernels/ggml.h"
 #include "pipeline/stage.h"
