@@ -175,16 +175,18 @@ def peers(x):
 
         return "NumPy", in_this_process(work)
 
-    for label, arguments, by_torch, by_numpy in [
+    for label, arguments, goal, by_torch, by_numpy in [
         (
             "safetensors, cast to bfloat16",
             "convert --dtype bf16",
+            0.45,
             lambda t: t.bfloat16(),
             lambda a: a.astype(ml_dtypes.bfloat16).view(np.uint16),
         ),
         (
             "safetensors, NCHW to NHWC",
             "repack --to nhwc",
+            0.5,
             lambda t: t.permute(0, 2, 3, 1).contiguous(),
             lambda a: a.transpose(0, 2, 3, 1),
         ),
@@ -197,7 +199,7 @@ def peers(x):
                 safetensors.torch.load_file(output)["x"], change(torch.from_numpy(x))
             )
 
-        report(label, command, output, with_torch(by_torch), 0.5, is_right)
+        report(label, command, output, with_torch(by_torch), goal, is_right)
         report(label, command, output, with_numpy(by_numpy), None, is_right)
 
 

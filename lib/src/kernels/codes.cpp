@@ -125,6 +125,12 @@ void unpack_row(const CodeReading& reading, Bytes stored, int field, Out out, in
       put_float(out, i, static_cast<float>(load<int32_t>(in + 4 * i) >> shift & 15));
   } else if (reading.packing == Packing::kNibblesOfTwoRows) {
     for (int64_t i = 0; i < count; ++i) put_float(out, i, float4_value(in[i] >> 4 * field));
+  } else if (reading.bits == 4 && !reading.has_table && reading.packing == Packing::kBitStream) {
+    for (int64_t i = 0; i < count / 2; ++i) {
+      put_float(out, 2 * i, static_cast<float>(in[i] & 15) - offset);
+      put_float(out, 2 * i + 1, static_cast<float>(in[i] >> 4) - offset);
+    }
+    if (count % 2 != 0) put_float(out, count - 1, reading.table[in[count / 2]][0]);
   } else if (reading.bits == 4) {
     // One look-up gives both of a byte's values.
     for (int64_t i = 0; i < count / 2; ++i)

@@ -4,6 +4,7 @@
 // Plain loops over the lanes, which the compiler vectorises for each Highway target.
 #include <algorithm>
 
+#include "core/ggml_types.h"
 #include "kernels/dispatch.h"
 #include "kernels/ggml.h"
 
@@ -74,15 +75,28 @@ HWY_INLINE float peak_of(const float* x, size_t count) {
   });
 }
 
+// One block's two divisions would keep its codes waiting, so several blocks divide together.
+constexpr size_t kQ8AtOnce = 16;
+
 bool encode_q8_0(const float* x, Bytes8 out) {
-  const float step = std::bit_cast<float>(largest_magnitude(x, 32)) / 127;
-  const float scale = inverse(step);
-  for (int i = 0; i < 32; ++i) {
-    const float value = x[i] * scale;
-    out[2 + i] = static_cast<uint8_t>(
-        truncated(value + std::copysign(0.49999997F, value)));  // half away from 0
+  constexpr size_t kBytes = ggml_block("q8_0").bytes;
+  std::array<float, kQ8AtOnce> steps;
+  std::array<float, kQ8AtOnce> scales;
+  for (size_t k = 0; k < kQ8AtOnce; ++k)
+    steps[k] = std::bit_cast<float>(largest_magnitude(x + 32 * k, 32));
+  for (size_t k = 0; k < kQ8AtOnce; ++k) {
+    steps[k] /= 127;
+    scales[k] = inverse(steps[k]);
   }
-  return store_half(out, step);
+  for (size_t k = 0; k < kQ8AtOnce; ++k, x += 32, out += kBytes) {
+    for (int i = 0; i < 32; ++i) {
+      const float value = x[i] * scales[k];
+      out[2 + i] = static_cast<uint8_t>(
+          truncated(value + std::copysign(0.49999997F, value)));  // half away from 0
+    }
+    if (!store_half(out, steps[k])) return false;
+  }
+  return true;
 }
 
 // q4_0, q4_1, q5_0 and q5_1.
@@ -257,9 +271,10 @@ bool pack_with_base(const float* x, const Fit& fit, size_t first, Bytes8 out) {
 // Two blocks at once, which fill the lanes.
 template <int kTop>
 bool encode_with_base(const float* x, Bytes8 out) {
+  constexpr GgmlBlock kBlock = ggml_block(kTop == 15 ? "q4_k" : "q5_k");
   const Fit fit = fit_with_base<kTop>(in_lanes<32>(x));
   return pack_with_base<kTop>(x, fit, 0, out) &&
-         pack_with_base<kTop>(x + 256, fit, 8, out + (kTop == 15 ? 144 : 176));
+         pack_with_base<kTop>(x + kBlock.elements, fit, 8, out + kBlock.bytes);
 }
 
 constexpr float kNegligible = 1e-15F;
@@ -298,8 +313,9 @@ Fit fit_symmetric(const Groups<16>& x) {
 }
 
 bool encode_q6_k(const float* x, Bytes8 out) {
+  constexpr GgmlBlock kBlock = ggml_block("q6_k");
   const Fit fit = fit_symmetric(in_lanes<16>(x));
-  std::memset(out, 0, 210);
+  std::memset(out, 0, kBlock.bytes);
   if (largest_magnitude(fit.step.data(), kGroups) >= 0x7f800000) return false;
   const float peak = peak_of(fit.step.data(), kGroups);
   if (std::fabs(peak) < kNegligible) return true;
@@ -322,9 +338,10 @@ bool encode_q6_k(const float* x, Bytes8 out) {
 }
 
 // `kEncode` takes `kAtOnce` blocks, which past the end are zeros.
-template <bool (*kEncode)(const float*, Bytes8), size_t kBytes, size_t kElements,
-          size_t kAtOnce = 1>
+template <bool (*kEncode)(const float*, Bytes8), GgmlBlock kBlock, size_t kAtOnce = 1>
 bool encode_blocks(const uint8_t* values, uint8_t* blocks, int64_t count) {
+  constexpr size_t kElements = kBlock.elements;
+  constexpr size_t kBytes = kBlock.bytes;
   constexpr size_t kBatch = 512 / kElements;
   for (auto left = static_cast<size_t>(count); left > 0;) {
     const size_t taken = std::min(left, kBatch);
@@ -347,14 +364,14 @@ bool encode_blocks(const uint8_t* values, uint8_t* blocks, int64_t count) {
 }  // namespace
 
 BlockEncoder encoder_named(std::string_view name) {
-  if (name == "q8_0") return encode_blocks<encode_q8_0, 34, 32>;
-  if (name == "q4_0") return encode_blocks<encode_small<4, false>, 18, 32>;
-  if (name == "q4_1") return encode_blocks<encode_small<4, true>, 20, 32>;
-  if (name == "q5_0") return encode_blocks<encode_small<5, false>, 22, 32>;
-  if (name == "q5_1") return encode_blocks<encode_small<5, true>, 24, 32>;
-  if (name == "q4_k") return encode_blocks<encode_with_base<15>, 144, 256, 2>;
-  if (name == "q5_k") return encode_blocks<encode_with_base<31>, 176, 256, 2>;
-  return name == "q6_k" ? encode_blocks<encode_q6_k, 210, 256> : nullptr;
+  if (name == "q8_0") return encode_blocks<encode_q8_0, ggml_block("q8_0"), kQ8AtOnce>;
+  if (name == "q4_0") return encode_blocks<encode_small<4, false>, ggml_block("q4_0")>;
+  if (name == "q4_1") return encode_blocks<encode_small<4, true>, ggml_block("q4_1")>;
+  if (name == "q5_0") return encode_blocks<encode_small<5, false>, ggml_block("q5_0")>;
+  if (name == "q5_1") return encode_blocks<encode_small<5, true>, ggml_block("q5_1")>;
+  if (name == "q4_k") return encode_blocks<encode_with_base<15>, ggml_block("q4_k"), 2>;
+  if (name == "q5_k") return encode_blocks<encode_with_base<31>, ggml_block("q5_k"), 2>;
+  return name == "q6_k" ? encode_blocks<encode_q6_k, ggml_block("q6_k")> : nullptr;
 }
 
 }  // namespace tensorctl::HWY_NAMESPACE

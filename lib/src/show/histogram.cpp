@@ -6,7 +6,7 @@
 #include "core/checked.h"
 #include "kernels/bins.h"
 #include "ops/values/elements.h"
-#include "pipeline/spool.h"
+#include "pipeline/derived.h"
 
 namespace tensorctl {
 namespace {
@@ -53,12 +53,13 @@ class BinCounts {
       find_bins(strip, scale_, bins.data());
       const auto unsure = std::span(quick_).last(kTurns);
       std::ranges::fill(unsure, 0);
+      uint32_t* const quick = quick_.data();
       int64_t i = 0;
       for (; i + kTurns <= strip.count; i += kTurns) {
 #pragma GCC unroll 4
-        for (int64_t turn = 0; turn < kTurns; ++turn) ++quick_[bins[i + turn] * kTurns + turn];
+        for (int64_t turn = 0; turn < kTurns; ++turn) ++quick[bins[i + turn] * kTurns + turn];
       }
-      for (; i < strip.count; ++i) ++quick_[bins[i] * kTurns];
+      for (; i < strip.count; ++i) ++quick[bins[i] * kTurns];
       if (std::ranges::max(unsure) == 0) continue;
       for (i = 0; i < strip.count; ++i) {
         if (bins[i] == scale_.bins) add_by_edges(strip[i]);
@@ -133,8 +134,7 @@ Histogram histogram_of(const Tensor& tensor, const PlotOptions& options, int64_t
     histogram_pass(histogram, tensor, values, true, context);
     return histogram;
   }
-  if (values->access_pattern().once)
-    values = with_error_context(tensor, [&] { return spooled(context, values); });
+  values = with_error_context(tensor, [&] { return repeatable(context, values); });
   histogram_pass(histogram, tensor, values, true, context);
   const Tally& total = histogram.total;
   if (total.finite == 0) return histogram;

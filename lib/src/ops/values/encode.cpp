@@ -8,7 +8,7 @@
 #include "kernels/codes.h"
 #include "kernels/float32.h"
 #include "kernels/ggml.h"
-#include "pipeline/spool.h"
+#include "pipeline/derived.h"
 #include "pipeline/stage.h"
 #include "tensorctl/transform.h"
 
@@ -107,7 +107,7 @@ ScaledCodes encode_scaled(const Tensor& matrix, const DType& type, int64_t rows,
                           const Context& context) {
   Tensor source = logical(matrix);
   // It is read twice: for the scales, and for the codes.
-  if (payload_of(source)->access_pattern().once) source.payload = spooled(context, source.payload);
+  source.payload = repeatable(context, payload_of(source));
   if (source.dtype.bits() != 16) source = cast(source, builtin_dtype("float32"));
   const Blocking blocking{source.dtype, type, matrix.shape[1], rows, columns};
   if (blocking.width > kLongestBand / 4 / rows) {
