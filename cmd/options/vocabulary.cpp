@@ -7,13 +7,15 @@
 namespace tensorctl::cmd {
 namespace {
 
-// scripts/check_remedies.py holds this against the library's messages.
+// scripts/check_remedies.py holds this against the library's messages. A value follows its flag,
+// unless {} shows its place.
 constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"CastOptions::overflow", "--overflow"},
     {"CastRules::cast_all", "--cast-all"},
     {"CastRules::keep", "--keep"},
     {"Context::threads", "--threads"},
     {"DequantizeOptions::block_size", "--block-size"},
+    {"Expression::evaluate(operands)", "{}=PATH"},
     {"LayoutName::for_rank()", "'tensorctl layouts --shape'"},
     {"ModelCast::to", "--dtype"},
     {"ModelConcat::axes", "--axis"},
@@ -86,6 +88,8 @@ std::string flag_for(const Remedy& remedy) {
     if (setting == remedy.setting) words = flag;
   }
   if (remedy.value.empty()) return words;
+  if (const size_t at = words.find("{}"); at != words.npos)
+    return words.replace(at, 2, remedy.value);
   // A whole command stands in quotes, and the value goes within them.
   return words.insert(words.size() - (words.ends_with('\'') ? 1 : 0), " " + remedy.value);
 }

@@ -34,9 +34,7 @@ void with_version(ModelSource source, const std::string& path, const Context& co
           "the pipe holds more than one file; give each model or delta as an input of its own",
           path);
     }
-    std::vector<Bundle> bundles;
-    for (ModelPart& part : batch) bundles.push_back(std::move(part.bundle));
-    use(merge(std::move(bundles)));
+    use(merge_parts(batch));
   });
 }
 
@@ -81,8 +79,7 @@ Bundle with_delta_applied(const Bundle& old, Bundle delta, const std::string& pa
       if (stored->base && base == nullptr) {
         fail(ErrorKind::kBadInput,
              "the delta is against {}, of {} {} elements, which the old model lacks; give the "
-             "model that it was made from, and "
-             "the deltas in order",
+             "model that it was made from, and the deltas in order",
              quote(*stored->base), element_count(entry.shape), entry.dtype.name());
       }
       if (base != nullptr && !used.insert(base->name).second)

@@ -1,6 +1,4 @@
 // Opening and saving.
-#include <algorithm>
-
 #include "bindings.h"
 #include "tensorctl/convert.h"
 #include "tensorctl/metadata.h"
@@ -30,12 +28,9 @@ Model read_model(const ModelSource& source, bool notes_codes, const Context& con
       {.finds_quantization = !source.dequantize, .notes_codes = notes_codes, .one_batch = true},
       context);
   Model model{.source = reader.source()};
-  std::vector<Bundle> bundles;
-  for (ModelPart& part : reader.read_all()) {
-    model.files.push_back(part.file->path);
-    bundles.push_back(std::move(part.bundle));
-  }
-  model.bundle = merge(std::move(bundles));
+  ModelBatch parts = reader.read_all();
+  for (const ModelPart& part : parts) model.files.push_back(part.file->path);
+  model.bundle = merge_parts(parts);
   const std::set<std::string>& borrowed = model.bundle.borrowed_files;
   model.files.insert(model.files.end(), borrowed.begin(), borrowed.end());
   model.quantization = reader.quantization();
@@ -85,17 +80,6 @@ nb::list metadata_of(const Model& model) {
   return entries;
 }
 
-void add_metadata(Bundle& bundle, const Entry& entry, const std::vector<const Model*>& sources) {
-  const auto& [key, value, is_json, type_name] = entry;
-  std::optional<MetadataType> type = parse_metadata_type(type_name.value_or(""));
-  const auto declares = [&name = key](const Model* source) {
-    return source->bundle.metadata_types.contains(name);
-  };
-  if (const auto source = std::ranges::find_if(sources, declares); source != sources.end())
-    type = (*source)->bundle.metadata_types.at(key);
-  type ? set_metadata(bundle, key, value, *type) : set_metadata(bundle, {key, value, is_json});
-}
-
 // Only from its source can a model's folder be told from the rest of a training run's.
 Job* start_model_folder(const ModelSource& source, const std::vector<Entry>& metadata,
                         const ModelOutput& output) {
@@ -110,8 +94,8 @@ Job* start_model_folder(const ModelSource& source, const std::vector<Entry>& met
 
 // Either `whole` is a model as it was opened, or `sources` are the models that `tensors` are from.
 Job* start_save(const nb::bytes& path, std::vector<Tensor> tensors,
-                const std::vector<Entry>& metadata, const Model* whole, bool can_reopen,
-                std::vector<const Model*> sources, const std::optional<std::string>& format,
+                const std::vector<Entry>& metadata, const Model* whole, bool reopens,
+                const std::vector<const Model*>& sources, const std::optional<std::string>& format,
                 const std::optional<std::string>& max_shard_size, bool compress, bool sidecar,
                 bool force) {
   ModelOutput output{.path = as_string(path)};
@@ -120,15 +104,20 @@ Job* start_save(const nb::bytes& path, std::vector<Tensor> tensors,
   if (output.path.ends_with('/')) {
     ModelFolderOptions& folder = output.write.model_folder.emplace();
     if (max_shard_size) folder.max_shard_bytes = parse_size(*max_shard_size);
-    if (can_reopen) return start_model_folder(whole->source, metadata, output);
+    if (reopens) return start_model_folder(whole->source, metadata, output);
   }
   Bundle bundle = whole != nullptr ? whole->bundle : Bundle{.tensors = std::move(tensors)};
   for (const Model* source : sources) {
     const std::vector<std::string>& flattened = source->bundle.flattened_files;
     bundle.flattened_files.insert(bundle.flattened_files.end(), flattened.begin(), flattened.end());
+    const auto& types = source->bundle.metadata_types;
+    bundle.metadata_types.insert(types.begin(), types.end());
   }
-  if (whole != nullptr) sources = {whole};
-  for (const Entry& entry : metadata) add_metadata(bundle, entry, sources);
+  for (const auto& [key, value, is_json, type_name] : metadata) {
+    if (const std::optional<MetadataType> type = parse_metadata_type(type_name.value_or("")))
+      bundle.metadata_types.try_emplace(key, *type);
+    set_metadata_as_declared(bundle, {key, value, is_json});
+  }
   return start([output, bundle = std::move(bundle)](const Context& context) {
     save(output.path, bundle, output.write, context);
     return nullptr;
@@ -156,8 +145,8 @@ void bind_models(nb::module_& module) {
              "consolidate"_a, "include"_a, "exclude"_a, "format"_a.none(), "dtype"_a.none(),
              "shape"_a.none(), "offset"_a.none(), "endian"_a.none(), "expand"_a);
   module.def("start_save", start_save, "path"_a, "tensors"_a, "metadata"_a, "whole"_a.none(),
-             "can_reopen"_a, "sources"_a, "format"_a.none(), "max_shard_size"_a.none(),
-             "compress"_a, "sidecar"_a, "force"_a);
+             "reopens"_a, "sources"_a, "format"_a.none(), "max_shard_size"_a.none(), "compress"_a,
+             "sidecar"_a, "force"_a);
 }
 
 }  // namespace tensorctl::python

@@ -74,10 +74,7 @@ std::pair<Tensor, int> evaluated(const std::string& text,
                                  uint64_t seed) {
   const Expression expression(text);
   for (const std::string& name : expression.operands()) {
-    const auto operand = operands.find(name);
-    if (operand == operands.end())
-      throw Error(ErrorKind::kUsage, fmt::format("there is no operand {0}; give it as {0}=", name));
-    require_not_a_piece(operand->second);
+    if (operands.contains(name)) require_not_a_piece(operands.at(name));
   }
   EvalOptions options{.cast = {overflow}, .seed = seed};
   if (dtype) options.dtype = parse_dtype(*dtype);

@@ -20,6 +20,7 @@ constexpr auto kKeywords = std::to_array<Keyword>({
     {"CastOptions::overflow", "overflow=", "overflow='{0}'"},
     {"Context::threads", "set_threads()"},
     {"DequantizeOptions::block_size", "block_size="},
+    {"Expression::evaluate(operands)", "a keyword", "{0}="},
     {"LayoutName::for_rank()", "'tensorctl layouts --shape'"},
     {"ModelCast::to", "astype()", "astype('{0}')"},
     {"ModelConversion::drop_metadata", "'tensorctl convert --drop-metadata'"},

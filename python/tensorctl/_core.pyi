@@ -95,7 +95,7 @@ def start_save(
     tensors: Sequence[Tensor],
     metadata: Sequence[Entry],
     whole: Model | None,
-    can_reopen: bool,
+    reopens: bool,
     sources: Sequence[Model],
     format: str | None,
     max_shard_size: str | None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, overload
 
 from tensorctl import _arrays, _core
 from tensorctl._errors import BadTypeError, Error, NoSuchTensorError, checks_types
@@ -15,6 +15,7 @@ from tensorctl._tensor import Tensor, choice, core_of, wrap
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 # The arguments of _core.start_open(), as pairs so that they can be a key.
 Request = tuple[tuple[str, Any], ...]
+Default = TypeVar("Default")
 
 
 class Model(Mapping[str, Tensor]):
@@ -60,6 +61,19 @@ class Model(Mapping[str, Tensor]):
         recipe = (same_tensor, (self, core.label)) if self._stamp is not None else None
         return wrap(core, recipe, model=self, stored_name=name)
 
+    @overload
+    def get(self, key: str) -> Tensor | None: ...
+
+    @overload
+    def get(self, key: str, default: Tensor | Default) -> Tensor | Default: ...
+
+    # Mapping would have the error's advice worked out, from all the names, only to drop it.
+    def get(self, key: str, default: object = None) -> object:
+        """The tensor of that name, or else `default`."""
+        if key not in self:
+            return default
+        return self[key]
+
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._places
 
@@ -95,21 +109,23 @@ class Model(Mapping[str, Tensor]):
         self._core.require_plain(self._places[name], job)
 
 
-def files_behind(path: bytes, reads_configs: bool) -> list[bytes]:
-    """Those that the tensors of a file, or of a distributed checkpoint's folder, depend on."""
-    if os.path.isdir(path):
-        return [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
-    folder = os.path.dirname(path)
-    beside = os.listdir(folder) if reads_configs else []
-    return [path, *(os.path.join(folder, name) for name in beside if name.endswith(b"config.json"))]
+def files_behind(paths: list[bytes], reads_configs: bool) -> set[bytes]:
+    """Those that the tensors of these files, or distributed checkpoints' folders, depend on."""
+    folders = set(filter(os.path.isdir, paths))
+    files = set(paths) - folders
+    for parent in {os.path.dirname(file) for file in files if reads_configs}:
+        configs = (name for name in os.listdir(parent) if name.endswith(b"config.json"))
+        files.update(os.path.join(parent, name) for name in configs)
+    for folder in folders:
+        files.update(os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+    return files
 
 
 def stamp_of(paths: list[bytes], reads_configs: bool) -> int | None:
     local = [path for path in paths if not _core.is_remote(path)]
     if b"-" in local or not all(os.path.isfile(path) or os.path.isdir(path) for path in local):
         return None
-    files = sorted({file for path in local for file in files_behind(path, reads_configs)})
-    seen = map(os.stat, filter(os.path.isfile, files))
+    seen = map(os.stat, filter(os.path.isfile, sorted(files_behind(local, reads_configs))))
     # A hash of integers is the same in every process.
     return hash(tuple((status.st_size, status.st_mtime_ns) for status in seen))
 
@@ -125,16 +141,14 @@ def read(request: Request, token: bytes) -> Model:
 
 def changed(model: Model) -> Error:
     return Error(
-        f"{model.path}: this is no longer the model that was pickled; open it again, in each "
-        "worker if each has a copy of its own",
+        f"{model.path}: this is no longer the model that was opened; open it again, and for a "
+        "pickle do so in each worker that has a copy of its own",
         "io",
         model.path,
     )
 
 
-# A worker gets many tensors of one model, and should read its headers once.
-@functools.lru_cache(maxsize=8)
-def reopen(request: Request, stamp: int, token: bytes) -> Model:
+def read_unchanged(request: Request, stamp: int, token: bytes) -> Model:
     # Whoever opened it first has had the note about codes.
     options = dict(request)
     options["dequantize"] = bool(options["dequantize"])
@@ -142,6 +156,12 @@ def reopen(request: Request, stamp: int, token: bytes) -> Model:
     if model._stamp != stamp:
         raise changed(model)
     return model
+
+
+# A worker gets many tensors of one model, and should read its headers once.
+@functools.lru_cache(maxsize=8)
+def reopen(request: Request, stamp: int, token: bytes) -> Model:
+    return read_unchanged(request, stamp, token)
 
 
 def same_tensor(model: Model, label: _core.Label) -> Tensor:
@@ -184,11 +204,13 @@ def open(
         scales, and so does the default, with a Note.
     consolidate: joins the ranks' files of a distributed checkpoint.
     include, exclude: patterns of names, such as "*.{q,k}_proj.weight".
-    block_size: the extents that share a scale, where no config gives them.
+    block_size: with dequantize=True, the extents that share a scale, where no config gives them.
     format: as `tensorctl formats` lists them; by default told from the file.
     dtype, shape, offset, endian: describe raw bytes.
     expand: allows a strided view that is far larger than its storage.
     """
+    if block_size is not None and not dequantize:
+        raise Error("block_size= goes with dequantize=True; give that too")
     place = path_bytes(path)
     # Tensors are read later, when the working folder may be another.
     if place != b"-" and not _core.is_remote(place):
@@ -268,12 +290,17 @@ def save(
     whole = tensors._core if isinstance(tensors, Model) else None
     named = {} if whole else dict(tensors)
     sources = dict.fromkeys(value._model for value in named.values() if isinstance(value, Tensor))
+    reopens = False
+    if isinstance(tensors, Model) and tensors._stamp is not None and place.endswith(b"/"):
+        # A folder is written from the model's path, where other files may lie by now.
+        read_unchanged(tensors._request, tensors._stamp, tensors._token)
+        reopens = True
     job = _core.start_save(
         path=place,
         tensors=[core_of(value, name).with_name(name) for name, value in named.items()],
         metadata=[metadata_entry(key, value) for key, value in (metadata or {}).items()],
         whole=whole,
-        can_reopen=isinstance(tensors, Model) and tensors._stamp is not None,
+        reopens=reopens,
         sources=[model._core for model in sources if model is not None],
         format=format,
         max_shard_size=None if max_shard_size is None else str(max_shard_size),

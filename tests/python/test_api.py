@@ -42,6 +42,11 @@ def test_a_model_is_an_ordered_mapping(model, cli):
     assert list(tensorctl.open("model.safetensors", include="*c*", exclude=["fc"])) == ["conv"]
 
 
+def test_get_looks_for_no_near_name(model, monkeypatch):
+    monkeypatch.delattr(tensorctl._core, "nearest_word")
+    assert (model.get("conw"), model.get("conw", 1), model.get("fc").name) == (None, 1, "fc")
+
+
 def test_the_working_folder_may_change(model, weights):
     os.chdir("/")
     assert np.array_equal(model["fc"], weights["fc"])

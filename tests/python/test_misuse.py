@@ -22,6 +22,8 @@ MISUSES = [
     ("tensorctl.open(3)", TypeError, "open"),
     ("tensorctl.open(model.path, offset='1')", TypeError, "wrong type"),
     ("tensorctl.open(model.path, endian='middle')", Exception, "'little', 'big'"),
+    ("tensorctl.open(model.path, block_size=[2, 2])", Exception, "dequantize=True"),
+    ("tensorctl.open(model.path, block_size=[2, 2], dequantize=False)", Exception, "block_size="),
     ("tensorctl.Tensor()", TypeError, "tensorctl.open"),
     ("tensorctl.Model()", TypeError, "tensorctl.open"),
     ("model['conw']", KeyError, "did you mean 'conv'"),
@@ -75,7 +77,7 @@ MISUSES = [
     ("tensorctl.group(model)", TypeError, "values()"),
     ("tensorctl.nonzero(w, 'big')", Exception, "big"),
     ("tensorctl.eval('a +', a=w)", Exception, "^"),
-    ("tensorctl.eval('a + b', a=w)", Exception, "b"),
+    ("tensorctl.eval('a + b', a=w)", Exception, "no operand 'b'; give it as b=\n"),
     ("tensorctl.eval('a + b', a=w, b=w[:3])", Exception, "[3,16]"),
     ("tensorctl.set_threads(-1)", Exception, "0"),
 ]
@@ -102,6 +104,16 @@ def test_an_error_tells_where_and_survives_a_pickle():
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.kind, error.file, error.tensor) == ("bad_input", os.path.abspath("a.tensor"), "w")
     assert str(error) == str(caught.value)
+
+
+@pytest.mark.parametrize("written", ["in/model.safetensors", "in/more.safetensors"])
+def test_a_model_that_has_changed_is_not_saved_as_a_folder(weights, written):
+    os.renames("model.safetensors", "in/model.safetensors")
+    model = tensorctl.open("in")
+    tensorctl.save(written, {"other": np.ones(3)}, force=True)
+    with pytest.raises(tensorctl.Error, match="no longer the model"):
+        tensorctl.save("out/", model)
+    assert os.listdir() == ["in"]
 
 
 def test_a_file_that_has_shrunk(weights):

@@ -76,6 +76,15 @@ def test_so_is_one_whose_other_files_have_changed(path, behind):
         pickle.loads(pickles[1])
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_the_folder_of_many_shards_is_listed_once(layers, monkeypatch):
+    listed = []
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "listdir", lambda folder: listed.append(folder) or [])
+        tensorctl.open("model", dequantize=True)
+    assert listed == [os.fsencode(os.path.abspath("model"))]
+
+
 def test_a_pickle_has_the_index_as_it_was(weights):
     index = np.array(0)
     row = tensorctl.open("model.safetensors")["fc"][index]

@@ -31,6 +31,9 @@ void set_metadata(Bundle& bundle, MetadataEntry entry);
 void set_metadata(Bundle& bundle, const std::string& key, const std::string& text,
                   MetadataType type);
 
+// The second of those if the bundle declares a type for the key, and otherwise the first.
+void set_metadata_as_declared(Bundle& bundle, const MetadataEntry& entry);
+
 // "u32", "f32", "bool", "str" and so on, or a list such as "[str]". Nothing for any other text.
 std::optional<MetadataType> parse_metadata_type(std::string_view text);
 std::string to_string(MetadataType type);

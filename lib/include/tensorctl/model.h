@@ -41,6 +41,9 @@ struct ModelPart {
 };
 using ModelBatch = std::vector<ModelPart>;
 
+// Moves the parts' bundles into one, as merge() does.
+Bundle merge_parts(ModelBatch& parts);
+
 class ModelReader {
  public:
   // What the caller means to do with the tensors.

@@ -129,6 +129,12 @@ void set_metadata(Bundle& bundle, const std::string& key, const std::string& tex
   bundle.metadata_types[key] = type;
 }
 
+void set_metadata_as_declared(Bundle& bundle, const MetadataEntry& entry) {
+  const auto declared = bundle.metadata_types.find(entry.key);
+  if (declared == bundle.metadata_types.end()) return set_metadata(bundle, entry);
+  set_metadata(bundle, entry.key, entry.value, declared->second);
+}
+
 std::optional<MetadataType> parse_metadata_type(std::string_view text) {
   int depth = 0;
   for (; text.starts_with('[') && text.ends_with(']'); ++depth)

@@ -33,9 +33,7 @@ Operand::Operand(const std::string& path, const ModelSource& lead, const Context
 void Operand::read(const ModelSource& source, const Context& context) {
   ModelReader reader(source, {.finds_quantization = !source.dequantize}, context);
   ModelBatch parts = reader.read_all();
-  std::vector<Bundle> bundles;
-  for (ModelPart& part : parts) bundles.push_back(std::move(part.bundle));
-  tensors_ = merge(std::move(bundles)).tensors;
+  tensors_ = merge_parts(parts).tensors;
   for (size_t i = 0; i < tensors_.size(); ++i) places_[tensors_[i].name] = i;
   quantization_ = reader.quantization();
   is_one_tensor_ = tensors_.size() == 1 &&

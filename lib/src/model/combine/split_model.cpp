@@ -180,9 +180,7 @@ void split_model(const ModelSource& source, const ModelSplit& settings, ModelOut
   if (!settings.cuts.empty())
     return write_model(reader, output, {[&](ModelBatch& batch) { splitter.within_model(batch); }});
   reader.for_each_batch([&](ModelBatch& batch) {
-    std::vector<Bundle> bundles;
-    for (ModelPart& part : batch) bundles.push_back(std::move(part.bundle));
-    write_pieces(splitter.across_files(merge(std::move(bundles))),
+    write_pieces(splitter.across_files(merge_parts(batch)),
                  batch[0].file->join ? "safetensors" : batch[0].format, output, context);
   });
 }

@@ -61,15 +61,14 @@ void Editing::add_metadata(ModelPart& part, const std::string& output) {
   const bool is_first = seen_.insert(part.file).second;
   for (const MetadataEntry& entry : added_.metadata) {
     if (!is_first && find_metadata(part.bundle, entry.key) == nullptr) continue;
-    const auto& types = added_.metadata_types.contains(entry.key) ? added_.metadata_types
-                                                                  : part.bundle.metadata_types;
-    const auto type = types.find(entry.key);
-    if (entry.is_json || type == types.end()) {
+    if (entry.is_json) {
       set_metadata(part.bundle, entry);
-    } else {
-      with_error_context(part.file->path, {},
-                         [&] { set_metadata(part.bundle, entry.key, entry.value, type->second); });
+      continue;
     }
+    if (const auto type = added_.metadata_types.find(entry.key);
+        type != added_.metadata_types.end())
+      part.bundle.metadata_types[entry.key] = type->second;
+    with_error_context(part.file->path, {}, [&] { set_metadata_as_declared(part.bundle, entry); });
   }
 }
 

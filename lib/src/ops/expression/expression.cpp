@@ -224,8 +224,10 @@ int Expression::depth() const { return tree_->root.depth; }
 void Expression::require_operands(const std::vector<std::string>& given) const {
   for (const std::string& name : tree_->operands) {
     if (std::ranges::count(given, name) > 0) continue;
-    const Error error(ErrorKind::kUsage,
-                      fmt::format("there is no operand {}; give it as {}=PATH", quote(name), name));
+    const Error error =
+        error_with(ErrorKind::kUsage,
+                   say("there is no operand {}; give it as `Expression::evaluate(operands)={}`",
+                       quote(name), name));
     throw pointing_at(error, tree_->text, tree_->uses.at(name)[0]);
   }
 }
