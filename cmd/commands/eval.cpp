@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "commands/registry.h"
 #include "options/change_options.h"
@@ -33,15 +34,11 @@ void show_results(const std::vector<Tensor>& results, const Window& window, bool
   const PrintOptions options{
       .elision = Elision{}, .width = window.columns, .colour = console.colour()};
   for (const Tensor& tensor : results) {
-    // It waits for the first values, so that a tensor that fails at once prints nothing.
-    std::string lead = (std::exchange(is_first, false) ? "" : "\n") +
-                       console.heading(fmt::format("{}  {} {}", tensor.name, tensor.dtype.name(),
-                                                   to_string(tensor.shape)));
-    const TextSink sink = [&](std::string_view text) {
-      console.print(std::exchange(lead, {}));
-      console.print(text);
-    };
-    print_values(tensor, options, sink, console.context());
+    const std::string lead =
+        (std::exchange(is_first, false) ? "" : "\n") +
+        console.heading(
+            fmt::format("{}  {} {}", tensor.name, tensor.dtype.name(), to_string(tensor.shape)));
+    print_values(tensor, options, console.printing_after(lead), console.context());
   }
 }
 

@@ -112,6 +112,18 @@ std::vector<Row> in_table_order(const ModelBatch& parts, const Measured& measure
   return rows;
 }
 
+// From the name to the size.
+std::vector<std::string> cells_for(const std::string& name, const Tensor& tensor,
+                                   std::int64_t bytes) {
+  const std::string& tag = tensor.layout.tag();
+  return {name,
+          tensor.dtype.name(),
+          to_string(tensor.shape),
+          tag.empty() ? "-" : tag,
+          to_string(tensor.device),
+          human_bytes(bytes)};
+}
+
 void print_table(const std::vector<Row>& rows, bool show_files, bool show_stats, Console& console) {
   const StatsColumns stats;
   std::vector<std::string> titles = {"name", "dtype", "shape", "layout", "device", ">size"};
@@ -120,13 +132,7 @@ void print_table(const std::vector<Row>& rows, bool show_files, bool show_stats,
   titles.emplace_back();
   Table table(titles);
   for (const auto& [tensor, statistics, quantized] : rows) {
-    const std::string& tag = tensor->layout.tag();
-    std::vector<std::string> cells = {tensor->name,
-                                      tensor->dtype.name(),
-                                      to_string(tensor->shape),
-                                      tag.empty() ? "-" : tag,
-                                      to_string(tensor->device),
-                                      human_bytes(tensor->nbytes())};
+    std::vector<std::string> cells = cells_for(tensor->name, *tensor, tensor->nbytes());
     if (show_files) cells.insert(cells.begin(), tensor->origin().file);
     if (show_stats) stats.add_cells(statistics, cells);
     const Finding finding = statistics != nullptr ? finding_in(*statistics) : Finding{};
@@ -158,12 +164,12 @@ bool print_folded(const std::vector<Row>& rows, Console& console) {
     std::int64_t bytes = 0;
     for (size_t i = 0; i < group.members.size(); ++i)
       bytes = saturating_add(bytes, tensor->nbytes());
-    const std::string& tag = tensor->layout.tag();
     const std::string& codec = tensor->origin().codec;
     is_plain = is_plain && tensor->layout.is_row_major() && tensor->device == Device{};
-    table.add({group.name, std::to_string(group.members.size()), tensor->dtype.name(),
-               to_string(tensor->shape), tag.empty() ? "-" : tag, to_string(tensor->device),
-               human_bytes(bytes), codec.empty() ? remark_on(*tensor, quantized) : codec});
+    std::vector<std::string> cells = cells_for(group.name, *tensor, bytes);
+    cells.insert(cells.begin() + 1, std::to_string(group.members.size()));
+    cells.push_back(codec.empty() ? remark_on(*tensor, quantized) : codec);
+    table.add(cells);
   }
   table.fit(is_plain ? std::vector<std::string>{"device", "layout", "count"}
                      : std::vector<std::string>{"count"});

@@ -5,7 +5,7 @@
 
 #include "commands/registry.h"
 #include "commands/showing.h"
-#include "report/report.h"
+#include "report/console.h"
 #include "tensorctl/show.h"
 
 namespace tensorctl::cmd {

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "commands/registry.h"
 #include "commands/showing.h"
 #include "report/report.h"
@@ -47,13 +45,12 @@ int run_print(const PrintArgs& args, const Operands& operands, Console& console)
           "pass --names, or choose one tensor with --tensor",
           shown.tensor.origin().file, shown.tensor.name);
     }
-    // It waits for the first values, so that a tensor that fails at once prints nothing.
     std::string lead = printed && !options.json ? "\n" : "";
     if (named) lead += console.heading(shown.heading);
+    const TextSink print = console.printing_after(lead);
     bool line_is_open = false;
     const TextSink sink = [&](std::string_view text) {
-      console.print(std::exchange(lead, {}));
-      console.print(text);
+      print(text);
       line_is_open = !text.ends_with('\n');
       printed = true;
       printed_unnamed = !named;

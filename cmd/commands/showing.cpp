@@ -38,7 +38,7 @@ void show_each(const InputArgs& args, const Operands& operands, Console& console
         inputs.attempt(part.file, [&] {
           show({tensor, inputs.source().slice, heading_of(tensor, args.slice, inputs), alone});
         });
-        // Every later tensor of a broken pipe would repeat the error.
+        // The reader has given the pipe up, and its later tensors with it.
         if (part.is_pipe && inputs.failures() > failures) break;
       }
     }

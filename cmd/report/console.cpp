@@ -92,6 +92,13 @@ void Console::print(std::string_view text) {
   write_report(text);
 }
 
+TextSink Console::printing_after(std::string lead) {
+  return [this, lead = std::move(lead)](std::string_view text) mutable {
+    print(std::exchange(lead, {}));
+    print(text);
+  };
+}
+
 void Console::flush() {
   const std::lock_guard lock(mutex_);
   write_pending();
@@ -158,9 +165,7 @@ void Console::write_report(std::string_view text) {
 void Console::write_pending() {
   clear_progress();
   write_notes();
-  const std::string text = std::move(pending_);
-  pending_.clear();
-  write_report(text);
+  write_report(std::exchange(pending_, {}));
 }
 
 void Console::write_notes() {

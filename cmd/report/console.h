@@ -37,6 +37,8 @@ class Console {
   std::string heading(std::string_view text) const;
 
   void print(std::string_view text);
+  // Prints `lead` only with the first text, so that work that fails at once prints nothing.
+  TextSink printing_after(std::string lead);
   void flush();
 
   // Notes wait until output is flushed or the command has succeeded, so that a refusal is one line.
