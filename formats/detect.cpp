@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/reading.h"
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/shape.h"
@@ -51,8 +52,7 @@ constexpr std::array<Impostor, 12> kImpostors = {{
 
 // Empty if `head` starts none of them.
 std::string_view impostor_in(std::string_view head) {
-  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
-  const std::string start = lower_case(trim(head));
+  const std::string start = lower_case(trim(without_utf8_mark(head)));
   for (const Impostor& impostor : kImpostors) {
     if (start.starts_with(impostor.start)) return impostor.verdict;
   }
@@ -60,7 +60,7 @@ std::string_view impostor_in(std::string_view head) {
 }
 
 bool looks_like_text(std::string_view head) {
-  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  head = without_utf8_mark(head);
   const auto is_plain = [](char c) { return is_space(c) || (c > ' ' && c < '\x7f'); };
   return std::all_of(head.begin(), head.end(), is_plain) &&
          std::any_of(head.begin(), head.end(), is_digit) &&

@@ -51,7 +51,8 @@ struct Format {
   // Null for a format that is only read. The tensors have passed the limits and the two below.
   void (*write)(const Bundle& bundle, const Writing& writing) = nullptr;
   bool (*holds)(const DType& dtype) = nullptr;  // null: any dtype
-                                                // Throws for what else it cannot hold. May be null.
+
+  // Throws for what else it cannot hold. May be null.
   void (*check)(const Tensor& tensor) = nullptr;
 
   int max_level = 0;     // of compression; 0 if it has none

@@ -1,11 +1,11 @@
 // Opens an input, has its format read it part by part, and applies the rules that all share.
 #include <unordered_set>
 
-#include "common/limits.h"
 #include "common/names.h"
 #include "common/reading.h"
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "detect.h"
 #include "distributed/ranks.h"

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "c/c_header.h"
+#include "common/word_lists.h"
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/strings.h"
@@ -77,9 +78,7 @@ std::string path_for_format(const std::string& path, const std::string& format_n
 const Format* format_for_path(std::string_view path) {
   const std::string lower = lower_case(path);
   for (const Format* format : kFormats) {
-    for (const std::string_view extension : split(format->extensions, ' ')) {
-      if (lower.ends_with(extension)) return format;
-    }
+    if (ends_with_any(lower, format->extensions)) return format;
   }
   return nullptr;
 }

@@ -12,7 +12,6 @@
 #include "core/dtype_table.h"
 #include "core/path_text.h"
 #include "core/scalar.h"
-#include "core/strings.h"
 #include "pipeline/checksum.h"
 #include "pipeline/ranges.h"
 

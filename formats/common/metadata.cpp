@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "common/limits.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "tensorctl/json.h"
 

@@ -10,6 +10,21 @@
 
 namespace tensorctl {
 
+std::string read_in_header(Source& source, int64_t start, uint64_t count, std::string_view what) {
+  // The sum cannot overflow once the count alone has passed.
+  check_header_size(count);
+  check_header_size(source.position() - start + count);
+  return source.read(static_cast<int64_t>(count), what);
+}
+
+std::string_view without_utf8_mark(std::string_view text) {
+  return text.substr(text.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
+}
+
+bool is_wide_float(const DType& dtype) {
+  return dtype.kind() == DTypeKind::kFloat && dtype.bits() > 8;
+}
+
 void mark_unreadable(Tensor& tensor, std::string reason) {
   tensor.own_origin().unreadable = std::move(reason);
   tensor.payload.reset();

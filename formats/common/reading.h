@@ -7,6 +7,16 @@
 
 namespace tensorctl {
 
+// The next `count` bytes of a header that began at `start`, unless they would take it past the
+// limit. `what` is as in Source::read.
+std::string read_in_header(Source& source, int64_t start, uint64_t count, std::string_view what);
+
+inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+std::string_view without_utf8_mark(std::string_view text);
+
+// In a quantized model, such a tensor is never codes.
+bool is_wide_float(const DType& dtype);
+
 // Makes `tensor`, which has its origin, an entry that is listed but has no data.
 void mark_unreadable(Tensor& tensor, std::string reason);
 

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "common/reading.h"
-#include "core/checked.h"
-#include "core/strings.h"
+#include "core/fail.h"
 #include "pipeline/checksum.h"
 #include "pipeline/digest.h"
 #include "pipeline/ranges.h"
+#include "tensor/stored_chunks.h"
 #include "tensorctl/transform.h"
 
 namespace tensorctl {
@@ -25,29 +25,9 @@ int64_t coded_length(Bytes head, const Codec& codec, int64_t index) {
   return length;
 }
 
-int64_t delta_slot_size(const Codec& codec) { return codec.chunk_size(0) + 2 * kMostChunkOverhead; }
-
-Slots delta_slots(const Codec& codec) {
-  const auto fill = [codec, index = std::make_shared<int64_t>(),
-                     size = std::make_shared<int64_t>()](MutableBytes slot,
-                                                         const Slots::Pull& pull) {
-    if (*index == codec.chunk_count())
-      return pull(slot.first(kDeltaTrailerBytes + padding_after(*size + kDeltaTrailerBytes)));
-    pull(slot.first(kLengthBytes));
-    const int64_t length = coded_length(slot, codec, (*index)++);
-    pull(slot.subspan(kLengthBytes, length));
-    *size += kLengthBytes + length;
-  };
-  return {codec.chunk_count() + 1, delta_slot_size(codec), fill};
-}
-
-int64_t measure_delta(const Codec& codec, Source& source) {
-  const int64_t start = source.position();
-  for (int64_t index = 0; index < codec.chunk_count(); ++index)
-    source.skip(coded_length(bytes_of(source.read(kLengthBytes, "a chunk")), codec, index));
-  const int64_t size = source.position() - start;
-  source.seek(start);
-  return size;
+ChunkFrames delta_frames(const Codec& codec) {
+  return {kLengthBytes, kDeltaTrailerBytes, codec.chunk_size(0) + 2 * kMostChunkOverhead,
+          coded_length};
 }
 
 class PatchingReader final : public Reader {
@@ -57,7 +37,7 @@ class PatchingReader final : public Reader {
         delta_(*entry.origin().delta),
         codec_(delta_.codec.alone),
         base_(base),
-        stored_(delta_.stored->open(context)) {
+        stored_(delta_.stored, codec_, delta_frames(codec_), context) {
     if (!base) return;
     base_payload_ = digesting(*base, [this](const std::string& digest) { base_digest_ = digest; });
     base_reader_ = with_error_context(*base, [&] { return base_payload_->open(context); });
@@ -67,8 +47,8 @@ class PatchingReader final : public Reader {
     std::vector<Fetch> chunks;
     with_error_context(entry_, [&] {
       for (int64_t at = range.offset; at < range.end(); at += codec_.chunk)
-        chunks.push_back(next_chunk(at / codec_.chunk, workspace));
-      if (range.end() == codec_.nbytes) read_trailer(workspace);
+        chunks.push_back(stored_.next_chunk(at / codec_.chunk, workspace).second);
+      if (range.end() == codec_.nbytes) trailer_ = text_of(stored_.trailer(workspace));
     });
     Fetch base =
         base_ ? with_error_context(*base_, [&] { return base_reader_->request(range, workspace); })
@@ -95,8 +75,7 @@ class PatchingReader final : public Reader {
       if (base_ && base_digest_ != wanted) {
         fail(ErrorKind::kBadInput,
              "the delta is against a tensor with the hash {}, but that from {} has {}; give the "
-             "model that it was made "
-             "from, and the deltas in order",
+             "model that it was made from, and the deltas in order",
              hexadecimal(wanted), base_->origin().file, hexadecimal(base_digest_));
       }
       if (load<uint32_t>(&trailer_[kBaseDigestBytes]) != crc_)
@@ -105,35 +84,13 @@ class PatchingReader final : public Reader {
   }
 
  private:
-  Fetch next(int64_t size, Workspace& workspace) {
-    if (size > delta_.stored->size() - position_) fail_damaged("its chunks run past 'stored'");
-    return stored_->request({std::exchange(position_, position_ + size), size}, workspace);
-  }
-
-  Fetch next_chunk(int64_t index, Workspace& workspace) {
-    const MutableBytes head =
-        next(codec_.stored ? kLengthBytes : delta_slot_size(codec_), workspace)();
-    const int64_t length = coded_length(head, codec_, index);
-    if (codec_.stored) return next(length, workspace);
-    return [coded = head.subspan(kLengthBytes, length)] { return coded; };
-  }
-
-  void read_trailer(Workspace& workspace) {
-    if (codec_.stored && position_ != *codec_.stored)
-      fail_damaged("its chunks do not end at 'stored'");
-    trailer_ = text_of(
-        next(codec_.stored ? kDeltaTrailerBytes : delta_slot_size(codec_), workspace)().first(
-            kDeltaTrailerBytes));
-  }
-
   const Tensor& entry_;
   const StoredDelta& delta_;
   const Codec& codec_;
   const std::optional<Tensor>& base_;
-  std::unique_ptr<Reader> stored_;
+  ChunkReader stored_;
   PayloadPtr base_payload_;
   std::unique_ptr<Reader> base_reader_;
-  int64_t position_ = 0;
   std::atomic<uint32_t> crc_ = 0;
   std::string base_digest_;
   std::string trailer_;
@@ -172,30 +129,20 @@ class PatchedPayload final : public Payload {
 }  // namespace
 
 void take_delta(Tensor& tensor, Json entry, Reading& reading) {
-  Source& source = reading.source;
-  Codec codec = read_codec(entry, tensor.nbytes());
+  const Codec codec = read_codec(entry, tensor.nbytes());
   const int64_t word = entry.get("word").count("'word'");
   if (word > 8 || !std::has_single_bit(static_cast<uint64_t>(word)) || codec.chunk % word != 0 ||
       codec.nbytes % word != 0)
     fail_damaged("'word' must be 1, 2, 4 or 8, and divide 'chunk' and 'nbytes'");
-  if (!codec.stored && source.size()) codec.stored = measure_delta(codec, source);
   StoredDelta delta{{codec, static_cast<int>(word), entry.get("ordered").dump() == "true"}};
   if (const std::optional<Json> base = entry.member("base")) delta.base = base->string("'base'");
   if (delta.base && tensor.layout.is_blocked()) fail_damaged("a blocked layout has no base");
-  if (codec.stored) {
-    if (*codec.stored / (kLengthBytes + 1) < codec.chunk_count())
-      fail_damaged(
-          fmt::format("{} bytes cannot hold {} chunks", *codec.stored, codec.chunk_count()));
-    delta.stored = source.take(checked_add(*codec.stored, kDeltaTrailerBytes), tensor.name);
-    source.skip(padding_after(delta.stored->size()));
-  } else {
-    delta.stored = source.take_slots(delta_slots(codec), tensor.name);
-  }
+  delta.stored = take_chunks(delta.codec.alone, delta_frames(codec), reading.source, tensor.name);
   if (reading.options.headers_only) delta.stored.reset();  // or a pipe would be spooled for it
   mark_unreadable(tensor, "it is a delta, which the command patch applies to the old model");
   Origin& origin = tensor.own_origin();
   origin.codec = kDeltaCodec;
-  origin.stored_bytes = codec.stored;
+  origin.stored_bytes = delta.codec.alone.stored;
   origin.delta = std::make_shared<const StoredDelta>(std::move(delta));
 }
 

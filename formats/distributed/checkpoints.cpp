@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "common/word_lists.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
@@ -70,9 +71,7 @@ std::optional<RankName> parse_rank_name(const std::string& name) {
   const size_t word = name.rfind("rank");
   const size_t digit =
       word != name.npos ? name.find_first_of(kDigits, word) : name.find_last_of(kDigits);
-  if (digit == name.npos || !(name.ends_with(".pt") || name.ends_with(".pth") ||
-                              name.ends_with(".bin") || name.ends_with(".ckpt")))
-    return {};
+  if (digit == name.npos || !ends_with_any(name, ".pt .pth .bin .ckpt")) return {};
   const size_t begin = name.find_last_not_of(kDigits, digit) + 1;
   const size_t end = name.find_first_not_of(kDigits, digit);
   const std::optional<int64_t> rank = parse_integer(name.substr(begin, end - begin));

@@ -4,11 +4,10 @@
 #include <set>
 
 #include "core/checked.h"
-#include "core/json.h"
 #include "core/limits.h"
 #include "core/strings.h"
-#include "core/tensor.h"
 #include "distributed/checkpoints.h"
+#include "distributed/ranks.h"
 #include "ops/gather/assemble.h"
 #include "tensorctl/transform.h"
 
@@ -106,21 +105,17 @@ void add_dtensor(const Tensor& piece, Wholes& wholes) {
 }
 
 void add_saved_pieces(const Bundle& rank, Wholes& wholes) {
-  constexpr std::string_view kKey = "DCP_SHARDING_INFO";
-  const auto entry = std::ranges::find(rank.metadata, kKey, &MetadataEntry::key);
-  if (entry == rank.metadata.end())
-    fail(ErrorKind::kBadInput, "it is named as a rank's file, but has no {}; rename it", kKey);
-  std::map<std::string, Shape, std::less<>> offsets;
-  JsonDocument(entry->value, kKey)
-      .root()
-      .for_each_member(kKey, [&](std::string_view name, Json place) {
-        offsets.emplace(name, place.get("saved_offsets").shape("'saved_offsets'"));
-      });
+  const auto offsets = saved_offsets(rank);
+  if (!offsets) {
+    fail(ErrorKind::kBadInput, "it is named as a rank's file, but has no {}; rename it",
+         kDcpShardingKey);
+  }
   for (const Tensor& piece : rank.tensors) {
-    const auto found = offsets.find(piece.name);
-    if (found == offsets.end())
+    const auto found = offsets->find(piece.name);
+    if (found == offsets->end())
       throw Error(ErrorKind::kBadInput,
-                  fmt::format("{} does not place it; the file is damaged", kKey), {}, piece.name);
+                  fmt::format("{} does not place it; the file is damaged", kDcpShardingKey), {},
+                  piece.name);
     Wholes::Whole& whole = wholes.of(piece, Shape(piece.shape.size()));
     // The whole's shape is recorded nowhere, so it is the furthest that any piece reaches.
     Shape& shape = whole.tensor.shape;

@@ -6,22 +6,18 @@
 #include "core/json.h"
 #include "core/path_text.h"
 #include "core/strings.h"
+#include "tensorctl/metadata.h"
 
 namespace tensorctl {
 namespace {
 
 // The consolidated form keeps the key, with offsets of zero and under another file name.
 void mark_dcp_pieces(Bundle& part, const std::string& path) {
-  const auto entry = std::find_if(part.metadata.begin(), part.metadata.end(),
-                                  [](const auto& e) { return e.key == "DCP_SHARDING_INFO"; });
-  if (entry == part.metadata.end()) return;
-  const JsonDocument document(entry->value, "DCP_SHARDING_INFO");
+  const auto starts = saved_offsets(part);
+  if (!starts) return;
   bool is_rank = name_of(path).starts_with("shard-");
-  document.root().for_each_member("DCP_SHARDING_INFO", [&](std::string_view, Json place) {
-    const Shape offsets = place.get("saved_offsets").shape("'saved_offsets'");
-    is_rank =
-        is_rank || std::any_of(offsets.begin(), offsets.end(), [](int64_t n) { return n > 0; });
-  });
+  for (const auto& [name, offsets] : *starts)
+    is_rank = is_rank || std::ranges::any_of(offsets, [](int64_t n) { return n > 0; });
   if (!is_rank) return;
   for (Tensor& tensor : part.tensors) {
     if (tensor.shape.empty()) continue;
@@ -58,6 +54,17 @@ void refuse_distcp(const std::string& path) {
 
 Message how_to_join() {
   return say("to join the ranks, name their folder and pass `ReadOptions::consolidate`");
+}
+
+std::optional<std::map<std::string, Shape>> saved_offsets(const Bundle& file) {
+  const MetadataEntry* entry = find_metadata(file, kDcpShardingKey);
+  if (entry == nullptr) return {};
+  const JsonDocument document(entry->value, kDcpShardingKey);
+  std::map<std::string, Shape> offsets;
+  document.root().for_each_member(kDcpShardingKey, [&](std::string_view name, Json place) {
+    offsets.emplace(name, place.get("saved_offsets").shape("'saved_offsets'"));
+  });
+  return offsets;
 }
 
 void recognise_rank(Bundle& part, const std::string& path, const Context& context) {

@@ -7,7 +7,6 @@
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/json.h"
-#include "core/strings.h"
 #include "core/tensor.h"
 #include "distributed/checkpoints.h"
 #include "pipeline/ranges.h"

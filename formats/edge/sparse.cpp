@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "common/reading.h"
-#include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/fail.h"
 #include "core/shape.h"
 #include "pipeline/derived.h"
 #include "pipeline/spool.h"

@@ -11,7 +11,6 @@
 #include "edge/flat_file.h"
 #include "edge/sparse.h"
 #include "tensorctl/json.h"
-#include "tensorctl/transform.h"
 
 namespace tensorctl {
 namespace {
@@ -130,8 +129,7 @@ class TfliteReader {
         .own_scale = vector_tensor(quantization, tfl::kScale, "float32", "scale"),
         .own_zero_point = vector_tensor(quantization, tfl::kZeroPoint, "int64", "zero_point")};
     const auto details = quantization.number<uint8_t>(tfl::kDetailsKind);
-    const bool is_wide_float = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() > 8;
-    if ((details == 0 && !scaling.own_scale) || is_wide_float) return;
+    if ((details == 0 && !scaling.own_scale) || is_wide_float(tensor.dtype)) return;
     Origin& origin = tensor.own_origin();
     origin.alias_of.reset();
     origin.scheme = details == 0 ? "TFLite" : "TFLite blockwise";

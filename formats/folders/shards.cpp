@@ -6,11 +6,10 @@
 #include <unordered_set>
 
 #include "common/reading.h"
-#include "core/checked.h"
 #include "core/fail.h"
 #include "core/json.h"
 
-#include "common/limits.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "detect.h"
 #include "store/json_file.h"

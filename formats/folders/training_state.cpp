@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/word_lists.h"
 #include "core/fail.h"
 #include "core/strings.h"
 #include "folders/shards.h"
@@ -10,11 +11,6 @@
 
 namespace tensorctl {
 namespace {
-
-bool is_among(std::string_view word, std::string_view words) {
-  const std::vector<std::string_view> all = split(words, ' ');
-  return std::ranges::find(all, word) != all.end();
-}
 
 // "rng_state" for "rng_state_3".
 std::string_view without_number(std::string_view word) {

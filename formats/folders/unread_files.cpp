@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "common/word_lists.h"
 #include "core/fail.h"
 #include "core/path_text.h"
 #include "core/strings.h"
@@ -10,11 +11,6 @@
 
 namespace tensorctl {
 namespace {
-
-bool ends_with_any(std::string_view name, std::string_view endings) {
-  return std::ranges::any_of(split(endings, ' '),
-                             [&](std::string_view ending) { return name.ends_with(ending); });
-}
 
 // Any other .json or .txt may be a tensor as text, which the user would want compared.
 bool describes_model(const std::string& path) {
@@ -44,7 +40,7 @@ void note_unread_files(const std::string& folder, std::vector<std::string> unrea
   // What may hold tensors comes first, in case the list is cut.
   std::stable_partition(unread.begin(), unread.end(),
                         [](const std::string& path) { return !ends_with_any(path, ".json .txt"); });
-  for (std::string& path : unread) path.erase(0, folder.size() + (folder.ends_with('/') ? 0 : 1));
+  for (std::string& path : unread) path.erase(0, path_in(folder, "").size());
   note(
       context,
       "{}: skipped files without a tensor extension: {}; pass `ReadOptions::all_files` to try them",

@@ -7,6 +7,7 @@
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/limits.h"
+#include "core/path_text.h"
 #include "core/strings.h"
 #include "detect.h"
 #include "distributed/checkpoints.h"
@@ -287,7 +288,7 @@ std::vector<InputFile> find_inputs(const std::string& path, const ReadOptions& o
     for (InputFile& file : files) file.relative = file.path.substr(folder_of(path).size());
     return files;
   }
-  const std::string folder = path.ends_with('/') ? path : path + "/";
+  const std::string folder = path_in(path, "");
   const auto walked = [&](bool is_second_try) {
     Walk walk(options, context, is_second_try);
     with_error_context(path, {}, [&] { walk.walk(folder, "", 0); });

@@ -1,4 +1,4 @@
-// GGUF, llama.cpp's format: typed metadata, a table of tensors, and aligned data. Only read.
+// GGUF, llama.cpp's format: typed metadata, a table of tensors, and aligned data.
 #pragma once
 
 #include "format.h"

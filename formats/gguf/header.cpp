@@ -6,7 +6,7 @@
 #include <limits>
 #include <unordered_set>
 
-#include "common/limits.h"
+#include "common/reading.h"
 #include "core/checked.h"
 #include "core/element_text.h"
 #include "core/limits.h"
@@ -15,7 +15,6 @@
 namespace tensorctl::gguf {
 namespace {
 
-// In the order of their ids.
 // Reads the header's fields, and keeps their sum within the limit on headers.
 struct Cursor {
   Source& source;
@@ -136,8 +135,7 @@ MetadataType append_json(Cursor& cursor, ValueType type, size_t depth, std::stri
 
 int64_t alignment_from(ValueType type, const std::string& value) {
   const int64_t alignment = type == ValueType::kUint32 ? parse_integer(value).value_or(0) : 0;
-  // The specification asks for a multiple of 8, and ggml for a power of two.
-  if (alignment == 0 || (alignment % 8 != 0 && !std::has_single_bit<uint64_t>(alignment))) {
+  if (!is_alignment(alignment)) {
     fail(ErrorKind::kBadInput,
          "general.alignment is {}, but must be a uint32 that is a power of two or a multiple of "
          "8; the header is damaged, or its writer is wrong",
@@ -166,7 +164,7 @@ void read_metadata(Cursor& cursor, uint64_t count, const Context& context, Heade
       entry.value = cursor.string();
     }
     if (keys.insert(entry.key).second) {
-      if (entry.key == "general.alignment") header.alignment = alignment_from(type, entry.value);
+      if (entry.key == kAlignmentKey) header.alignment = alignment_from(type, entry.value);
       header.metadata_types[entry.key] = declared;
       const bool is_exact =
           !entry.is_json || (declared.depth < 2 && entry.value.find(R"(\\x)") == entry.value.npos &&

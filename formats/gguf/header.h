@@ -1,6 +1,8 @@
 // All of a GGUF file that comes before its data, in either byte order.
 #pragma once
 
+#include <bit>
+
 #include "format.h"
 
 namespace tensorctl {
@@ -40,6 +42,13 @@ enum class ValueType : uint32_t {
 MetadataType::Kind kind_of_value(ValueType type);
 
 inline constexpr std::string_view kMagic = "GGUF";
+inline constexpr std::string_view kAlignmentKey = "general.alignment";
+inline constexpr int64_t kDefaultAlignment = 32;
+
+// The specification asks for a multiple of 8, and ggml for a power of two.
+constexpr bool is_alignment(int64_t bytes) {
+  return bytes > 0 && (bytes % 8 == 0 || std::has_single_bit<uint64_t>(bytes));
+}
 
 struct Entry {
   std::string name;
@@ -50,7 +59,7 @@ struct Entry {
 
 struct Header {
   Endian endian = Endian::kLittle;
-  int64_t alignment = 32;
+  int64_t alignment = kDefaultAlignment;
   std::vector<MetadataEntry> metadata;
   std::map<std::string, MetadataType> metadata_types;
   std::vector<Entry> entries;

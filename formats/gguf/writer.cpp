@@ -14,8 +14,6 @@ namespace {
 
 using Kind = MetadataType::Kind;
 
-constexpr std::string_view kAlignmentKey = "general.alignment";
-
 void append_string(std::string& out, std::string_view text) {
   append_number<uint64_t>(out, text.size());
   out += text;
@@ -71,10 +69,8 @@ void append_entry(std::string& out, const Bundle& bundle, const MetadataEntry& e
 
 int64_t alignment_of(const Bundle& bundle) {
   constexpr int64_t kWidest = 1 << 24;
-  const int64_t alignment = metadata_integer(bundle, kAlignmentKey).value_or(32);
-  if (alignment > 0 && alignment <= kWidest &&
-      (alignment % 8 == 0 || std::has_single_bit<uint64_t>(alignment)))
-    return alignment;
+  const int64_t alignment = metadata_integer(bundle, kAlignmentKey).value_or(kDefaultAlignment);
+  if (is_alignment(alignment) && alignment <= kWidest) return alignment;
   fail(ErrorKind::kUsage, "general.alignment is {}, but must be a power of two, up to {}",
        alignment, kWidest);
 }

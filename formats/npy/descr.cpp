@@ -1,8 +1,8 @@
 #include "npy/descr.h"
 
-#include <algorithm>
 #include <array>
 
+#include "common/word_lists.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/strings.h"
@@ -77,8 +77,7 @@ NumpyType numpy_type(std::string_view code) {
   const bool has_order = code.size() > 1 && std::string_view("<>=|").find(code[0]) != code.npos;
   const std::string_view body = code.substr(has_order ? 1 : 0);
   for (const Number& number : kNumbers) {
-    const auto codes = split(number.codes, ' ');
-    if (body == number.dtype || std::find(codes.begin(), codes.end(), body) != codes.end()) {
+    if (body == number.dtype || is_among(body, number.codes)) {
       return {builtin_dtype(number.dtype), code[0] == '>'};
     }
   }

@@ -1,9 +1,12 @@
 #include "npy/npy.h"
 
-#include "common/limits.h"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "common/reading.h"
-#include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/fail.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "core/utf8.h"
@@ -125,13 +128,9 @@ Tensor read_npy(Reading& reading, const std::function<PayloadPtr(int64_t size)>&
 std::string npy_header(const Tensor& tensor) {
   constexpr size_t kAlignment = 64;
   constexpr size_t kGrowthDigits = 21;  // NumPy leaves room to rewrite the first extent in place
-  std::string extents;
-  for (const int64_t extent : tensor.shape) {
-    extents += fmt::format("{}{}", extents.empty() ? "" : ", ", extent);
-  }
-  std::string text =
-      fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}{}), }}",
-                  descr_of(tensor.dtype).value(), extents, tensor.shape.size() == 1 ? "," : "");
+  std::string text = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}{}), }}",
+                                 descr_of(tensor.dtype).value(), fmt::join(tensor.shape, ", "),
+                                 tensor.shape.size() == 1 ? "," : "");
   if (!tensor.shape.empty()) {
     text.append(kGrowthDigits - std::to_string(tensor.shape[0]).size(), ' ');
   }

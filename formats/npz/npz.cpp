@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/limits.h"
 #include "common/reading.h"
 #include "containers/zip/archive.h"
 #include "containers/zip/writer.h"
 #include "core/checked.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "core/utf8.h"
 #include "npy/npy.h"

@@ -1,6 +1,5 @@
 #include "onnx/model.h"
 
-#include "common/limits.h"
 #include "common/names.h"
 #include "common/reading.h"
 #include "core/dtype_table.h"

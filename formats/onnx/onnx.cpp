@@ -3,7 +3,6 @@
 #include <limits>
 #include <unordered_set>
 
-#include "common/limits.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "onnx/model.h"

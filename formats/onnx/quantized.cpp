@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/reading.h"
+
 namespace tensorctl::onnx {
 namespace {
 
@@ -82,8 +84,7 @@ void QuantizedInputs::label(Tensor& tensor) const {
   if (found == uses_.end()) return;
   const Use& use = found->second;
   const bool is_known = std::ranges::find(kOperands, use.type, &Operand::type) != kOperands.end();
-  const bool is_wide_float = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() > 8;
-  if (is_known && is_wide_float && !use.is_companion)
+  if (is_known && is_wide_float(tensor.dtype) && !use.is_companion)
     return;  // a bias, or a weight that is yet to be quantized
   Origin& origin = tensor.own_origin();
   const bool has_one_scaling = std::ranges::all_of(use.scalings, [&](const DeclaredScaling& one) {
@@ -97,7 +98,8 @@ void QuantizedInputs::label(Tensor& tensor) const {
     origin.scaling = std::make_shared<DeclaredScaling>(use.scalings.front());
   // Of other operators: scales are floats, and zero points have at most one axis, but for blocks.
   origin.is_companion =
-      is_known ? use.is_companion : is_wide_float || (!use.is_first && tensor.shape.size() < 2);
+      is_known ? use.is_companion
+               : is_wide_float(tensor.dtype) || (!use.is_first && tensor.shape.size() < 2);
 }
 
 }  // namespace tensorctl::onnx

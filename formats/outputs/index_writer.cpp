@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
-#include "common/limits.h"
 #include "core/checked.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "os/output.h"
 

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "os/paths.h"
+#include "raw/sidecar.h"
 #include "store/store.h"
 
 namespace tensorctl {
@@ -168,7 +169,7 @@ Destination& Mirror::destination_for(const ModelPart& part) {
   WriteOptions options = output_.write;
   if (options.format.empty()) options.format = part.format;
   if (options.format == "raw" && part.format == "raw" &&
-      input_kind(part.file->path + ".json") != PathKind::kMissing) {
+      input_kind(sidecar_path(part.file->path)) != PathKind::kMissing) {
     options.sidecar = true;
   }
   if (const Model* model = model_of(part)) options.transaction = model->transaction;

@@ -7,7 +7,6 @@
 #include "core/strings.h"
 #include "outputs/quantization_config.h"
 #include "store/json_file.h"
-#include "store/store.h"
 #include "tensorctl/json.h"
 #include "tensorctl/quantization.h"
 

@@ -7,7 +7,6 @@
 #include "core/strings.h"
 #include "outputs/other_files.h"
 #include "store/json_file.h"
-#include "store/source.h"
 #include "store/store.h"
 
 namespace tensorctl {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/checked.h"
+#include "core/path_text.h"
 #include "core/strings.h"
 #include "os/shared_folder.h"
 #include "outputs/index_writer.h"
@@ -79,7 +80,7 @@ void fill(Folder& folder, ModelFolderPlan plan, const std::string& index,
 
 ModelWriter::ModelWriter(const std::string& path, const WriteOptions& options,
                          const Context& context)
-    : path_(path.ends_with('/') ? path : path + "/"), options_(options), context_(context) {
+    : path_(path_in(path, "")), options_(options), context_(context) {
   if (path.empty() || path == "-") fail(ErrorKind::kUsage, "a model folder needs a path");
   if (!options.format.empty() && &format_named(options.format) != &kSafetensorsFormat) {
     fail(ErrorKind::kUsage,

@@ -4,9 +4,11 @@
 #include <map>
 #include <unordered_set>
 
+#include "common/word_lists.h"
 #include "containers/zstd/frames.h"
 #include "core/fail.h"
 #include "core/limits.h"
+#include "core/path_text.h"
 #include "core/strings.h"
 #include "detect.h"
 #include "folders/shards.h"
@@ -27,10 +29,8 @@ constexpr std::string_view kForeignExtensions =
 
 bool is_foreign(const std::string& name) {
   const std::string lower = lower_case(name);
-  const std::vector<std::string_view> extensions = split(kForeignExtensions, ' ');
   return lower.find(".data-0") != lower.npos ||  // a shard of a TensorFlow checkpoint
-         std::any_of(extensions.begin(), extensions.end(),
-                     [&](std::string_view extension) { return lower.ends_with(extension); });
+         ends_with_any(lower, kForeignExtensions);
 }
 
 // A pickle such as training_args.bin has a checkpoint's magic number, and no tensor.
@@ -159,7 +159,7 @@ class Collector {
 
 std::optional<std::string> source_folder(const std::string& input) {
   if (input != "-" && !is_web(input) && input_kind(input) == PathKind::kFolder) {
-    return input.ends_with('/') ? input : input + "/";
+    return path_in(input, "");
   }
   if (is_index_name(input)) return folder_of(input);
   return {};

@@ -1,6 +1,5 @@
 #include "outputs/share_checks.h"
 
-#include <algorithm>
 #include <set>
 #include <tuple>
 

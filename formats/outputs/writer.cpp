@@ -1,10 +1,10 @@
 // Chooses an output's format, and applies the rules that all formats share.
 #include <algorithm>
 
-#include "common/limits.h"
 #include "common/names.h"
 #include "core/fail.h"
 #include "core/json.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "core/utf8.h"
@@ -45,8 +45,7 @@ const Format& choose_format(const std::string& path, const WriteOptions& options
   if (lower_case(path).ends_with(".bin")) {
     fail(ErrorKind::kUsage,
          "the extension .bin is ambiguous; pass `WriteOptions::format=torch` for a checkpoint such "
-         "as "
-         "pytorch_model.bin, or `WriteOptions::format=raw` for bare bytes");
+         "as pytorch_model.bin, or `WriteOptions::format=raw` for bare bytes");
   }
   fail(ErrorKind::kUsage,
        "the extension does not name a format; for a model folder, write `ModelOutput::path={}/` "
@@ -241,8 +240,8 @@ class Writer::State {
     if (begun_ && !format_->appendable) {
       fail(ErrorKind::kUnsupported,
            "the input holds more than one file, but {} output is already begun and cannot grow; "
-           "write "
-           ".tensor, choose with `ModelSource::include`, or save the input as a plain file and "
+           "write .tensor, choose with `ModelSource::include`, or save the input as a plain file "
+           "and "
            "convert that",
            format_->name);
     }

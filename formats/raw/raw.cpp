@@ -1,7 +1,5 @@
 #include "raw/raw.h"
 
-#include <algorithm>
-
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/shape.h"

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "common/limits.h"
 #include "common/metadata.h"
 #include "common/names.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "tensorctl/json.h"

@@ -11,6 +11,7 @@
 #include "pipeline/checksum.h"
 #include "pipeline/ranges.h"
 #include "tensor/codec.h"
+#include "tensor/stored_chunks.h"
 
 namespace tensorctl {
 namespace {
@@ -68,40 +69,14 @@ void decode_chunk(const Codec& codec, const Lengths& lengths, Bytes body, Mutabl
   join_planes(std::span(planes).first(codec.planes), size, codec.rotate, out.data());
 }
 
-// On a pipe whose header does not say where a payload ends, each chunk has a slot of this size,
-// and the checksum has one more.
-int64_t slot_size(const Codec& codec) {
-  return std::max(codec.lengths_size() + codec.planes * longest_plane(codec, 0),
-                  kCrcBytes + kAlignment);
+int64_t planes_length(Bytes head, const Codec& codec, int64_t index) {
+  return total_of(lengths_in(head, codec, index));
 }
 
-Slots slots_for(const Codec& codec) {
-  struct Progress {
-    int64_t index = 0;
-    int64_t bytes = 0;
-  };
-  const auto fill = [codec, at = std::make_shared<Progress>()](MutableBytes slot,
-                                                               const Slots::Pull& pull) {
-    if (at->index == codec.chunk_count()) {
-      return pull(slot.first(kCrcBytes + padding_after(at->bytes + kCrcBytes)));
-    }
-    pull(slot.first(codec.lengths_size()));
-    const int64_t body = total_of(lengths_in(slot, codec, at->index++));
-    pull(slot.subspan(codec.lengths_size(), body));
-    at->bytes += codec.lengths_size() + body;
-  };
-  return {codec.chunk_count() + 1, slot_size(codec), fill};
-}
-
-int64_t measure_chunks(const Codec& codec, Source& source) {
-  const int64_t start = source.position();
-  for (int64_t index = 0; index < codec.chunk_count(); ++index) {
-    const std::string head = source.read(codec.lengths_size(), "a chunk");
-    source.skip(total_of(lengths_in(bytes_of(head), codec, index)));
-  }
-  const int64_t size = source.position() - start;
-  source.seek(start);
-  return size;
+ChunkFrames compressed_frames(const Codec& codec) {
+  const int64_t longest = codec.lengths_size() + codec.planes * longest_plane(codec, 0);
+  return {codec.lengths_size(), kCrcBytes, std::max(longest, kCrcBytes + kAlignment),
+          planes_length};
 }
 
 // Where chunks start in the stored bytes. The format has no table of them, so they are found by
@@ -131,7 +106,7 @@ class ChunkOffsets {
       const PayloadPtr head = subrange(stored_, {offset, codec_.lengths_size()});
       const std::unique_ptr<Reader> reader = head->open(context);
       const Bytes lengths = reader->request({0, head->size()}, workspace)();
-      offset += head->size() + total_of(lengths_in(lengths, codec_, index++));
+      offset += head->size() + planes_length(lengths, codec_, index++);
       require_stored(offset);
       if (index == std::ssize(known_) * spacing_) known_.push_back(offset);
     }
@@ -154,8 +129,7 @@ class ChunkOffsets {
 class DecodingReader final : public Reader {
  public:
   DecodingReader(PayloadPtr stored, const Codec& codec, int64_t first, const Context& context)
-      : payload_(std::move(stored)),
-        stored_(payload_->open(context)),
+      : chunks_(std::move(stored), codec, compressed_frames(codec), context),
         codec_(codec),
         first_(first) {}
 
@@ -175,7 +149,7 @@ class DecodingReader final : public Reader {
       at += std::ssize(part);
     }
     if (range.end() > codec_.nbytes) {
-      std::memcpy(out.last(kCrcBytes).data(), checksum(workspace).data(), kCrcBytes);
+      std::memcpy(out.last(kCrcBytes).data(), chunks_.trailer(workspace).data(), kCrcBytes);
     }
     return [out, steps = std::move(steps)] {
       for (const auto& step : steps) step();
@@ -192,27 +166,9 @@ class DecodingReader final : public Reader {
     std::mutex mutex;
   };
 
-  Fetch next(int64_t size, Workspace& workspace) {
-    if (codec_.stored && size > payload_->size() - position_) {
-      fail_damaged("its chunks run past 'stored'");
-    }
-    return stored_->request({std::exchange(position_, position_ + size), size}, workspace);
-  }
-
   std::pair<Lengths, Fetch> next_chunk(int64_t index, Workspace& workspace) {
-    const MutableBytes head =
-        next(codec_.stored ? codec_.lengths_size() : slot_size(codec_), workspace)();
-    const Lengths lengths = lengths_in(head, codec_, index);
-    if (codec_.stored) return {lengths, next(total_of(lengths), workspace)};
-    return {lengths,
-            [body = head.subspan(codec_.lengths_size(), total_of(lengths))] { return body; }};
-  }
-
-  Bytes checksum(Workspace& workspace) {
-    if (codec_.stored && position_ != *codec_.stored) {
-      fail_damaged("its chunks do not end at 'stored'");
-    }
-    return next(codec_.stored ? kCrcBytes : slot_size(codec_), workspace)();
+    auto [head, body] = chunks_.next_chunk(index, workspace);
+    return {lengths_in(head, codec_, index), std::move(body)};
   }
 
   std::function<void()> whole_chunk(int64_t index, MutableBytes out, Workspace& workspace) {
@@ -243,11 +199,9 @@ class DecodingReader final : public Reader {
     };
   }
 
-  PayloadPtr payload_;
-  std::unique_ptr<Reader> stored_;
+  ChunkReader chunks_;
   const Codec& codec_;
   int64_t first_;
-  int64_t position_ = 0;
   std::shared_ptr<SharedChunk> shared_;
 };
 
@@ -337,18 +291,7 @@ void decode_next_chunk(const Codec& codec, Bytes& bytes, MutableBytes out, Works
 }
 
 void take_compressed(Tensor& tensor, Codec codec, Source& source) {
-  if (!codec.stored && source.size()) codec.stored = measure_chunks(codec, source);
-  PayloadPtr stored;
-  if (codec.stored) {
-    if (*codec.stored / (codec.lengths_size() + 1) < codec.chunk_count()) {
-      fail_damaged(
-          fmt::format("{} bytes cannot hold {} chunks", *codec.stored, codec.chunk_count()));
-    }
-    stored = source.take(checked_add(*codec.stored, kCrcBytes), tensor.name);
-    source.skip(padding_after(stored->size()));
-  } else {
-    stored = source.take_slots(slots_for(codec), tensor.name);
-  }
+  PayloadPtr stored = take_chunks(codec, compressed_frames(codec), source, tensor.name);
   tensor.payload = with_trailing_crc(std::make_shared<DecodedPayload>(std::move(stored), codec));
   Origin& origin = tensor.own_origin();
   origin.codec = "zstd";

@@ -1,8 +1,9 @@
 #include "tensor/tensor_format.h"
 
-#include "common/limits.h"
 #include "common/metadata.h"
+#include "common/reading.h"
 #include "core/checked.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "delta/stored_delta.h"
 #include "pipeline/checksum.h"
@@ -201,7 +202,7 @@ void write_trailer(Sink& sink, uint32_t crc) {
 }
 
 bool starts_like_header(std::string_view head) {
-  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  head = without_utf8_mark(head);
   return starts_with_tokens(head, {"{", "\""}) && head.find_first_not_of(" \t") == head.find('{');
 }
 

@@ -1,7 +1,6 @@
 #include "text/row_labels.h"
 
 #include "text/cells.h"
-#include "text/numbers.h"
 
 namespace tensorctl {
 namespace {

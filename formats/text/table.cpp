@@ -102,7 +102,7 @@ class TableParser {
     return false;
   }
 
-  // Passes over headings. False if there is nothing else, and --in-shape allows for that.
+  // Passes over headings. False if there is nothing else, and ReadOptions::shape allows for that.
   bool find_first_row() {
     size_t heading_bytes = 0;
     while (headings_.size() < kMaxHeadings && heading_bytes < kMaxLineBytes && next_row()) {

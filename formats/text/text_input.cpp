@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "common/reading.h"
 #include "core/limits.h"
 #include "core/utf8.h"
 #include "store/store.h"
@@ -29,7 +30,6 @@ constexpr std::array<Encoding, 4> kWideEncodings = {{
     {"\xff\xfe", "UTF-16"},
     {"\xfe\xff", "UTF-16"},
 }};
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
 

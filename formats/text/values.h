@@ -1,4 +1,4 @@
-// Turns values' texts into a payload, and works out the dtype unless --in-dtype names it.
+// Turns values' texts into a payload, and works out the dtype unless ReadOptions::dtype names it.
 #pragma once
 
 #include "format.h"

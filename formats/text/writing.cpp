@@ -5,7 +5,6 @@
 #include "core/dtype_table.h"
 #include "core/element_text.h"
 #include "core/shape.h"
-#include "core/strings.h"
 #include "ops/values/elements.h"
 #include "pipeline/spool.h"
 

@@ -3,13 +3,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "common/limits.h"
 #include "common/names.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/limits.h"
-#include "core/strings.h"
 #include "core/tensor.h"
 #include "folders/training_state.h"
 #include "tensorctl/transform.h"

@@ -2,7 +2,6 @@
 
 #include "common/reading.h"
 #include "core/fail.h"
-#include "core/strings.h"
 #include "core/tensor.h"
 #include "core/utf8.h"
 #include "npy/descr.h"

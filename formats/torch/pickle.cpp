@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/limits.h"
+#include "common/reading.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "core/strings.h"
+#include "pipeline/digest.h"
 
 namespace tensorctl {
 namespace {
@@ -169,11 +170,8 @@ class Pickle::Machine {
   // Little-endian two's complement.
   bool push_long(const std::string& bytes) {
     if (bytes.size() > 8) {
-      std::string text = "0x";
-      for (size_t i = bytes.size(); i-- > 0;) {
-        text += fmt::format("{:02x}", static_cast<uint8_t>(bytes[i]));
-      }
-      return push_text(Kind::kHugeInteger, text);
+      return push_text(Kind::kHugeInteger,
+                       "0x" + hexadecimal(std::string(bytes.rbegin(), bytes.rend())));
     }
     int64_t value = !bytes.empty() && (bytes.back() & 0x80) != 0 ? -1 : 0;
     std::memcpy(&value, bytes.data(), bytes.size());

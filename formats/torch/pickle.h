@@ -4,7 +4,6 @@
 
 #include <deque>
 #include <string>
-#include <vector>
 
 #include "store/source.h"
 

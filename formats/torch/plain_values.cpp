@@ -2,8 +2,8 @@
 
 #include "core/fail.h"
 
-#include "common/limits.h"
 #include "core/element_text.h"
+#include "core/limits.h"
 #include "torch/numpy_values.h"
 
 namespace tensorctl {

@@ -8,7 +8,6 @@
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/limits.h"
-#include "core/shape.h"
 #include "core/strings.h"
 #include "core/tensor.h"
 #include "ops/gather/repack.h"

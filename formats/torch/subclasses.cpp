@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/reading.h"
 #include "core/fail.h"
 #include "core/limits.h"
 #include "torch/placements.h"
@@ -52,7 +53,7 @@ void label_from_subclass(Tensor& tensor, const Subclass& subclass) {
   if (!subclass.scheme.empty()) {
     Origin& origin = tensor.own_origin();
     origin.scheme = subclass.scheme;
-    origin.is_companion = tensor.dtype.kind() == DTypeKind::kFloat && tensor.dtype.bits() > 8;
+    origin.is_companion = is_wide_float(tensor.dtype);
   }
   if (!subclass.piece) return;
   // A Partial has the whole shape, but only one term of each sum.

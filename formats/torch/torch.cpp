@@ -1,15 +1,14 @@
 // The two containers: a zip archive, and the legacy sequence of pickles and storages.
 #include "torch/torch.h"
 
-#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "common/limits.h"
 #include "common/metadata.h"
 #include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "ops/gather/gather.h"
 #include "pipeline/spool.h"

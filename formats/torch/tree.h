@@ -1,7 +1,6 @@
 // A checkpoint's pickle, with the places of its tensors and plain values, for writing it again.
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "tensorctl/tensor.h"

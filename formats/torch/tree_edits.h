@@ -1,6 +1,7 @@
 // How a bundle differs from the tree that it was read with.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "torch/tree.h"
@@ -15,7 +16,7 @@ struct TreeEdits {
 
   std::unordered_map<uint32_t, Replacement> tensors;  // by the node of the call that rebuilds each
   std::set<Slot> dropped;
-  std::map<Slot, MetadataEntry> values;  // one that is JSON is a number, true, false or null
+  std::map<Slot, MetadataEntry> values;  // one that is JSON is a number, true or false
   std::vector<MetadataEntry> unplaced;
 };
 

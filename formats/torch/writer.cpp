@@ -1,10 +1,10 @@
 #include "torch/writer.h"
 
-#include "common/limits.h"
 #include "common/metadata.h"
+#include "common/word_lists.h"
 #include "containers/zip/writer.h"
 #include "core/fail.h"
-#include "core/strings.h"
+#include "core/limits.h"
 #include "core/utf8.h"
 #include "torch/pickler.h"
 #include "torch/torch.h"
@@ -30,10 +30,7 @@ TreeContents flat_contents(const Bundle& bundle) {
 bool torch_holds(const DType& dtype) {
   if (dtype.has_values()) return dtype.bits() >= 8 || is_float4(dtype);
   // Of the opaque dtypes, the quantized ones would need their scales.
-  for (const std::string_view name : {"bits8", "bits16", "bits1x8", "bits2x4", "bits4x2"}) {
-    if (dtype.name() == name) return true;
-  }
-  return false;
+  return is_among(dtype.name(), "bits8 bits16 bits1x8 bits2x4 bits4x2");
 }
 
 void check_for_torch(const Tensor& tensor) {

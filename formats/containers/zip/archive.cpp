@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/limits.h"
 #include "common/reading.h"
 #include "containers/zip/deflate.h"
 #include "containers/zip/records.h"
 #include "core/checked.h"
+#include "core/limits.h"
 #include "core/strings.h"
 #include "pipeline/checksum.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/limits.h"
 #include "containers/zip/deflate.h"
 #include "containers/zip/records.h"
+#include "core/limits.h"
 #include "pipeline/checksum.h"
 
 namespace tensorctl {
