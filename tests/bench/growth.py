@@ -6,6 +6,7 @@ The other benchmarks check these commands' results.
 
 import os
 import statistics
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import torch.distributed.checkpoint as dcp
 from harness import print_head, print_machine, print_row, seconds
 
 MOST_RESIDENT_MIB = 64  # for work that goes from front to back
+LORA_CONFIG = '{"peft_type": "LORA", "lora_alpha": 2}'
 
 # The arguments, and whether the work goes from front to back. {} is the input.
 COMMANDS = [
@@ -73,7 +75,7 @@ def write_model(folder, count, side):
     }
     for place, config, text, file, tensors in [
         (folder, "config", "{}", "model", weights),
-        (f"{folder}.lora", "adapter_config", '{"lora_alpha": 2}', "adapter_model", factors),
+        (f"{folder}.lora", "adapter_config", LORA_CONFIG, "adapter_model", factors),
     ]:
         Path(place).mkdir()
         Path(place, f"{config}.json").write_text(text)
@@ -111,6 +113,18 @@ def table(title, small, large, commands, judge_resident):
     print()
 
 
+def model_tables():
+    warnings.simplefilter("ignore")  # of DCP without ranks
+    for title, sizes, judge_resident in [
+        ("128 MiB in 8 layers", ((8, 2048), (8, 6476)), True),
+        ("5,000 layers of 1 KiB", ((5_000, 16), (50_000, 16)), False),
+    ]:
+        folders = [f"model-{count}-{side}" for count, side in sizes]
+        for folder, size in zip(folders, sizes, strict=True):
+            write_model(folder, *size)
+        table(title, *folders, MODEL_COMMANDS, judge_resident)
+
+
 def main():
     print_machine()
     for name, batch in (("small", 8), ("large", 80)):
@@ -126,15 +140,7 @@ def main():
         safetensors.numpy.save_file(tensors, f"{name}.safetensors")
         write_next_version(f"{name}.safetensors")
     table("5,000 tensors of 2 KiB", "small.safetensors", "large.safetensors", COMMANDS, False)
-
-    for title, sizes, judge_resident in [
-        ("128 MiB in 8 layers", ((8, 2048), (8, 6476)), True),
-        ("5,000 layers of 1 KiB", ((5_000, 16), (50_000, 16)), False),
-    ]:
-        folders = [f"model-{count}-{side}" for count, side in sizes]
-        for folder, size in zip(folders, sizes, strict=True):
-            write_model(folder, *size)
-        table(title, *folders, MODEL_COMMANDS, judge_resident)
+    model_tables()
 
 
 if __name__ == "__main__":
