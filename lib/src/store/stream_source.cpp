@@ -12,6 +12,9 @@
 namespace tensorctl {
 namespace {
 
+// Buffers start at this and double, so that a short stream does not pay for clearing large ones.
+constexpr size_t kFirstPull = 4 << 10;
+
 // A range that has been handed out as a payload.
 struct Promise {
   Range range;
@@ -49,9 +52,9 @@ class Stream {
 
   std::string_view peek(size_t count) {
     if (buffer_.size() - used_ < count) buffer_.erase(0, std::exchange(used_, 0));
-    while (buffer_.size() - used_ < count) {
+    while (bytes_ && buffer_.size() - used_ < count) {
       const size_t before = buffer_.size();
-      buffer_.resize(before + kReadAhead);
+      buffer_.resize(before + std::clamp<size_t>(consumed_ + before, kFirstPull, kReadAhead));
       buffer_.resize(before + pull(mutable_bytes_of(buffer_).subspan(before)));
       if (buffer_.size() > before) continue;
       buffer_.shrink_to_fit();
@@ -207,8 +210,11 @@ class StreamSource final : public Source {
   std::unique_ptr<Source> seekable_rest() override {
     stream_->advance_to(position());
     Spool spool;
-    std::vector<uint8_t> piece(kBlockBytes);
-    while (const size_t count = stream_->read_some(piece)) spool.write(Bytes(piece).first(count));
+    std::vector<uint8_t> piece(kFirstPull);
+    while (const size_t count = stream_->read_some(piece)) {
+      spool.write(Bytes(piece).first(count));
+      if (count == piece.size()) piece.resize(std::min<size_t>(2 * count, kBlockBytes));
+    }
     const int64_t size = spool.position();
     skip(size);
     return file_source(name(), spool.finish_as_file(), {0, size});
