@@ -1,7 +1,11 @@
 find_package(doctest REQUIRED)
 
-# Tests spend their time in the library, and optimising them would double the build.
-add_compile_options(-O0)
+if(TENSORCTL_SANITIZE MATCHES fuzzer)
+  include(fuzz/instrumentation.cmake)
+else()
+  # Tests spend their time in the library, and optimising them would double the build.
+  add_compile_options(-O0)
+endif()
 
 file(GLOB builders CONFIGURE_DEPENDS builders/*.cpp)
 add_library(test_builders STATIC ${builders})
@@ -21,7 +25,9 @@ target_compile_definitions(test_support
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tensorctl_compile(test_support)
 
-add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/trials.cpp fuzz/seeds.cpp)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+list(FILTER fuzz_sources EXCLUDE REGEX "/(fuzzer|mutator)\\.cpp$")
+add_library(fuzz_targets STATIC ${fuzz_sources})
 target_link_libraries(fuzz_targets PUBLIC test_builders PRIVATE PkgConfig::tensorctl_zstd)
 target_include_directories(fuzz_targets PRIVATE ../lib/src)
 tensorctl_compile(fuzz_targets)

@@ -1,14 +1,10 @@
-// Random edits seldom spell 2^63 - 1, which is where arithmetic on sizes goes wrong. So one edit in
-// three puts in such a number, in one of the ways that the formats write numbers.
+#include "fuzz/mutator.h"
+
 #include <algorithm>
 #include <cstdint>
-#include <random>
-#include <string>
 
 #include "builders/data.h"
 #include "builders/onnx.h"
-
-extern "C" size_t LLVMFuzzerMutate(std::uint8_t* data, size_t size, size_t max_size);
 
 namespace tensorctl::fuzz {
 namespace {
@@ -34,6 +30,8 @@ void put_decimal(std::string& input, size_t at, std::int64_t number) {
   }
 }
 
+}  // namespace
+
 void put_edge_number(std::string& input, std::minstd_rand& random) {
   const size_t at = random() % (input.size() + 1);
   const std::int64_t number = edge_number(random);
@@ -56,14 +54,4 @@ void put_edge_number(std::string& input, std::minstd_rand& random) {
   }
 }
 
-}  // namespace
 }  // namespace tensorctl::fuzz
-
-extern "C" size_t LLVMFuzzerCustomMutator(std::uint8_t* data, size_t size, size_t max_size,
-                                          unsigned seed) {
-  std::minstd_rand random(seed);
-  if (random() % 3 != 0) return LLVMFuzzerMutate(data, size, max_size);
-  std::string input(data, data + size);
-  tensorctl::fuzz::put_edge_number(input, random);
-  return input.copy(reinterpret_cast<char*>(data), max_size);
-}

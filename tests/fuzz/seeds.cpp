@@ -186,14 +186,22 @@ Seeds onnx_seeds() {
 }
 
 Seeds text_seeds() {
-  Seeds seeds = each_dtype("csv", {"f32", "i64"});
-  seeds.insert(
-      seeds.end(),
-      {written({{sample("f16", {2, 2, 2})}}, "json"), written({{sample("bool", {2, 2})}}, "tsv"),
-       "\xef\xbb\xbfsep=;\r\nTitle\r\na;b\r\n\r\n1,5;\"2,5\"\r\n# note\r\nnan;-inf\r\n",
-       "\xff\xfe" + u16({'1', '\t', '2', '\n'}), " 1  2e3\n 3  18446744073709551616.0\n",
-       R"([[NaN, "inf"], [-0.0, 1e300]])", "1.5-2j,3j\n"});
-  return seeds;
+  const auto choosing = [](const std::string& dtype) {
+    const std::vector<DTypeSummary> all = list_dtypes();
+    size_t choice = 128;
+    while (all[choice % all.size()].dtype.name() != dtype) ++choice;
+    return std::string(1, static_cast<char>(choice));
+  };
+  return {"c-" + written({{sample("f32", {2, 4})}}, "csv"),
+          "c-" + written({{sample("i64", {2, 4})}}, "csv"),
+          "j-" + written({{sample("f16", {2, 2, 2})}}, "json"),
+          "c-" + written({{sample("bool", {2, 2})}}, "tsv"),
+          "c-\xef\xbb\xbfsep=;\r\nTitle\r\na;b\r\n\r\n1,5;\"2,5\"\r\n# note\r\nnan;-inf\r\n",
+          "c-\xff\xfe" + u16({'1', '\t', '2', '\n'}),
+          "c- 1  2e3\n 3  18446744073709551616.0\n",
+          R"(j-[[NaN, "inf"], [-0.0, 1e300]])",
+          "j" + choosing("int4") + "[1,-8]",
+          "c" + choosing("complex64") + "1.5-2j,3j\n"};
 }
 
 }  // namespace tensorctl::fuzz

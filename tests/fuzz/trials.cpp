@@ -1,6 +1,6 @@
 #include "fuzz/trials.h"
 
-#include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +11,7 @@
 #include <stdexcept>
 
 #include "builders/data.h"
+#include "fuzz/memory_files.h"
 
 namespace tensorctl::fuzz {
 namespace {
@@ -37,7 +38,7 @@ void read_first_block(const Tensor& tensor) {
 }
 
 Tensor in_memory(const Tensor& tensor) {
-  const std::vector<std::byte> bytes = read_bytes(tensor, {.threads = 1});
+  const std::vector<std::byte> bytes = read_bytes(tensor, kOneThread);
   require(std::ssize(bytes) == tensor.nbytes(), "a payload has the size of its description");
   Tensor copy = make_tensor(tensor.name, tensor.dtype, tensor.shape, bytes, tensor.layout);
   copy.device = tensor.device;
@@ -60,10 +61,9 @@ void keep_payloads(const Bundle& part, Bundle& kept, std::int64_t& room) {
 std::optional<Bundle> read_all(const std::string& path, const ReadOptions& options) {
   Bundle kept;
   std::int64_t room = kMostBytesKept;
-  const Context context{.threads = 1};
   const bool accepted = accepts([&] {
-    for (const InputFile& file : find_inputs(path, options, context)) {
-      Input input(file, options, context);
+    for (const InputFile& file : find_inputs(path, options, kOneThread)) {
+      Input input(file, options, kOneThread);
       while (const std::optional<Bundle> part = input.next_part()) keep_payloads(*part, kept, room);
     }
   });
@@ -81,6 +81,12 @@ void require_same(const Bundle& a, const Bundle& b, const std::string& rule) {
   }
 }
 
+std::string saved(const Bundle& bundle, const std::string& name, const WriteOptions& options) {
+  std::string path = output_path(name);
+  save(path, bundle, options, kOneThread);
+  return path;
+}
+
 // One format a tensor keeps the fuzzer quick. Any change to the tensor may pick another.
 void export_and_read_back(const Tensor& tensor) {
   constexpr std::array kFormats = {"npy", "npz", "safetensors", "torch", "onnx"};
@@ -88,9 +94,9 @@ void export_and_read_back(const Tensor& tensor) {
   if (!accepts([&] { data = test::data_of(logical(tensor), 1); })) return;
   const size_t choice = std::hash<std::string>()(tensor.name + to_string(tensor.shape) + data);
   const std::string format = kFormats.at(choice % kFormats.size());
-  std::string file;
-  if (!accepts([&] { file = written({{tensor}}, format); })) return;
-  const std::optional<Bundle> back = read_all(scratch_file("export", file), {.format = format});
+  std::string path;
+  if (!accepts([&] { path = saved({{tensor}}, "export", {.format = format}); })) return;
+  const std::optional<Bundle> back = read_all(path, {.format = format});
   require(back && back->tensors.size() == 1, "what is written as " + format + " can be read");
   const Tensor& found = back->tensors[0];
   require(found.shape == tensor.shape && found.dtype == tensor.dtype &&
@@ -98,37 +104,56 @@ void export_and_read_back(const Tensor& tensor) {
           "what is written as " + format + " comes back");
 }
 
-void use(const Bundle& bundle) {
-  for (const Tensor& tensor : bundle.tensors) export_and_read_back(tensor);
-  statistics(bundle.tensors, {[](size_t, const Statistics&) {}, [](size_t, const Error&) {}},
-             {.threads = 1});
-  std::string copy;
-  if (!accepts([&] { copy = written(bundle, "tensor"); })) return;
-  const std::optional<Bundle> back = read_all(scratch_file("copy.tensor", copy), {});
+// Most edits that are accepted leave most of the result as it was, and the same would pass the same
+// trials. The table does not grow, or libFuzzer would look for a leak.
+bool is_new(const std::string& description) {
+  static std::vector<size_t> seen(1 << 18);
+  const size_t hash = std::hash<std::string>()(description);
+  return std::exchange(seen[hash % seen.size()], hash) != hash;
+}
+
+// All that in_memory() keeps.
+std::string description_of(const Tensor& tensor) {
+  return fmt::format("{}:{} {} {} {} {} {} {} {}", tensor.name.size(), tensor.name,
+                     tensor.dtype.name(), tensor.dtype.bits(), tensor.dtype.block(),
+                     to_string(tensor.shape), tensor.layout.tag(), to_string(tensor.device),
+                     test::data_of(tensor, 1));
+}
+
+void store_and_read_back(const Bundle& bundle) {
+  std::string path;
+  if (!accepts([&] { path = saved(bundle, "copy.tensor", {}); })) return;
+  const std::optional<Bundle> back = read_all(path, {});
   require(back.has_value(), "what the writer accepts can be read");
   require_same(bundle, *back, "what is written comes back");
 }
 
-// Nothing, too, if the content does not fit the pipe's buffer.
+void use(const Bundle& bundle) {
+  std::string whole = "bundle ";
+  for (const Tensor& tensor : bundle.tensors) {
+    const std::string description = description_of(tensor);
+    whole += description;
+    if (is_new(description)) export_and_read_back(tensor);
+  }
+  for (const MetadataEntry& entry : bundle.metadata) {
+    whole += fmt::format("{} {} {} {}{}", entry.is_json, entry.key.size(), entry.value.size(),
+                         entry.key, entry.value);
+  }
+  if (!is_new(whole)) return;
+  statistics(bundle.tensors, {[](size_t, const Statistics&) {}, [](size_t, const Error&) {}},
+             kOneThread);
+  store_and_read_back(bundle);
+}
+
 std::optional<Bundle> read_piped(const std::string& content, const ReadOptions& options) {
-  std::array<int, 2> ends{};
-  require(pipe2(ends.data(), O_NONBLOCK) == 0, "a pipe can be made");
-  const bool fits = write(ends[1], content.data(), content.size()) == std::ssize(content);
-  close(ends[1]);
-  // Opening a pipe by its path would wait for a writer, so it becomes standard input.
-  const int original = dup(STDIN_FILENO);
-  dup2(ends[0], STDIN_FILENO);
-  close(ends[0]);
-  std::optional<Bundle> bundle = fits ? read_all("-", options) : std::nullopt;
-  dup2(original, STDIN_FILENO);
-  close(original);
-  return bundle;
+  const MemoryPipe pipe(content);
+  return read_all("-", options);
 }
 
 }  // namespace
 
-void require(bool holds, const std::string& rule) {
-  if (!holds) throw std::logic_error("this rule is broken: " + rule);
+void require(bool holds, std::string_view rule) {
+  if (!holds) throw std::logic_error(fmt::format("this rule is broken: {}", rule));
 }
 
 bool accepts(const std::function<void()>& body) {
@@ -142,25 +167,21 @@ bool accepts(const std::function<void()>& body) {
   }
 }
 
-std::string scratch_path(const std::string& name) {
+std::string output_path(const std::string& name) {
   static const Folder folder;
-  return folder.path + "/" + name;
-}
-
-std::string scratch_file(const std::string& name, const std::string& content) {
-  std::string path = scratch_path(name);
-  unlink(path.c_str());  // truncating would make some filesystems write it out
-  std::ofstream(path, std::ios::binary) << content;
+  std::string path = folder.path + "/" + name;
+  unlink(path.c_str());  // to replace a file, a writer waits for the disk
   return path;
 }
 
-std::string written(const Bundle& bundle, const std::string& format, bool compress) {
-  const std::string path = scratch_path("written");
-  unlink(path.c_str());
-  save(path, bundle, {.format = format, .compress = compress}, {.threads = 1});
+std::string content_of(const std::string& path) {
   std::ostringstream content;
   content << std::ifstream(path, std::ios::binary).rdbuf();
   return content.str();
+}
+
+std::string written(const Bundle& bundle, const std::string& format, bool compress) {
+  return content_of(saved(bundle, "written", {.format = format, .compress = compress}));
 }
 
 bool try_path(const std::string& path, const ReadOptions& options) {
@@ -170,7 +191,7 @@ bool try_path(const std::string& path, const ReadOptions& options) {
 }
 
 bool try_content(const std::string& name, const std::string& content, const ReadOptions& options) {
-  const std::optional<Bundle> bundle = read_all(scratch_file(name, content), options);
+  const std::optional<Bundle> bundle = read_all(memory_file(name, content), options);
   const std::optional<Bundle> piped = read_piped(content, options);
   if (bundle && piped) require_same(*bundle, *piped, "a file and a pipe agree");
   if (bundle) use(*bundle);

@@ -8,16 +8,18 @@
 
 namespace tensorctl::fuzz {
 
+// A thread costs more to start than an input does to run.
+inline const Context kOneThread{.threads = 1};
+
 // Throws std::logic_error unless it holds.
-void require(bool holds, const std::string& rule);
+void require(bool holds, std::string_view rule);
 
 // False if `body` throws an Error, which must be one printable line.
 bool accepts(const std::function<void()>& body);
 
-// A path in a folder that lasts as long as the process.
-std::string scratch_path(const std::string& name);
-// Returns the path.
-std::string scratch_file(const std::string& name, const std::string& content);
+// A path at which there is no file, in a folder that lasts as long as the process.
+std::string output_path(const std::string& name);
+std::string content_of(const std::string& path);
 
 // The bytes of a file that our own writer makes.
 std::string written(const Bundle& bundle, const std::string& format, bool compress = false);
@@ -25,7 +27,7 @@ std::string written(const Bundle& bundle, const std::string& format, bool compre
 // Reads every payload. What was read must survive a trip through a .tensor file.
 bool try_path(const std::string& path, const ReadOptions& options = {});
 
-// The same from a file and from a pipe, which must not disagree.
+// The same from memory_file(name) and from a pipe, which must not disagree.
 bool try_content(const std::string& name, const std::string& content,
                  const ReadOptions& options = {});
 
