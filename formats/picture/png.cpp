@@ -30,6 +30,9 @@ class PngDecoder {
       std::memcpy(into, rest.data(), count);
       rest = rest.subspan(count);
     });
+    // It would allocate whatever length a text or a profile claims, and inflate them all. So it
+    // passes over every chunk that the pixels do not need.
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   }
   PngDecoder(const PngDecoder&) = delete;
   PngDecoder& operator=(const PngDecoder&) = delete;

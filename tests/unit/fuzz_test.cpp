@@ -1,4 +1,6 @@
 // The fuzz targets, without the fuzzer: on their seeds, and on all that fuzzing has found.
+#include <sys/resource.h>
+
 #include <filesystem>
 
 #include "fuzz/targets.h"
@@ -18,6 +20,12 @@ TEST_CASE("every seed is accepted, and breaks no rule when it is cut at any leng
   }
 }
 
+int64_t peak_kibibytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
 // A finding is named TARGET-WHAT.VERDICT, where the verdict is "accepted" or "refused".
 TEST_CASE("what fuzzing found stays mended") {
   int findings = 0;
@@ -29,7 +37,9 @@ TEST_CASE("what fuzzing found stays mended") {
     });
     INFO(name);
     REQUIRE(target != targets.end());
+    const int64_t peak = peak_kibibytes();
     CHECK(target->run(read_project_file("tests/data/fuzz/" + name)) == name.ends_with(".accepted"));
+    CHECK(peak_kibibytes() - peak < 64 << 10);
     ++findings;
   }
   CHECK(findings > 0);
