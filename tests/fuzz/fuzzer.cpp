@@ -1,7 +1,6 @@
 // libFuzzer's entry points. scripts/fuzz-target sets the variables that choose the target, the
 // folder for its seeds and its CPU seconds. With no target, the program lists them.
 #include <fmt/core.h>
-#include <sanitizer/lsan_interface.h>
 #include <sys/time.h>
 
 #include <csignal>
@@ -17,6 +16,7 @@ extern "C" size_t LLVMFuzzerMutate(std::uint8_t* data, size_t size, size_t max_s
 // NOLINTBEGIN(bugprone-reserved-identifier): these are the runtime's names.
 extern "C" void __llvm_profile_reset_counters();
 extern "C" int __llvm_profile_write_file();
+extern "C" void __lsan_do_leak_check();
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace {

@@ -48,8 +48,7 @@ bool run_quantized(const std::string& input) {
 
 Seeds quantized_seeds() {
   return {R"(0{"a":NaN,"quantization_config":{"quant_method":"fp8","weight_block_size":[2,3]}})",
-          R"(0{"quantization_config":{"config_groups":)"
-          R"({"g":{"weights":{"block_structure":[2,4]}}}}})",
+          R"(0{"quantization":{"config_groups":{"g":{"weights":{"block_structure":[2,4]}}}}})",
           R"(1{"format":"float8_e4m3fn","convrot":false})",
           R"(2{"layers":{"m":{"format":"nvfp4"}}})", R"(3{"w":{"saved_offsets":[0,0]}})"};
 }
