@@ -136,8 +136,7 @@ std::vector<Target> argument_targets() {
   return {
       {"layout", run_layout, layout_seeds, "lib/src/core/layout", "layout"},
       {"slice", run_slice, slice_seeds, "lib/src/ops/gather/slice", "slice"},
-      {"where", run_where, where_seeds, "lib/src/ops/search/condition lib/src/ops/search/bounds",
-       "where"},
+      {"where", run_where, where_seeds, "lib/src/ops/search/condition", "where"},
       {"expression", run_expression, expression_seeds, "lib/src/ops/expression/",
        "expression slice"},
       {"pieces", run_pieces, pieces_seeds,

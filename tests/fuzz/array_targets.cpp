@@ -17,16 +17,29 @@ bool run_tensor(const std::string& input) { return try_content("x.tensor", input
 bool run_safetensors(const std::string& input) { return try_content("x.safetensors", input); }
 bool run_gguf(const std::string& input) { return try_content("x.gguf", input); }
 
+// A part finds its chunks by their lengths alone, before any is decoded.
+void try_second_half(const Tensor& whole) {
+  const int64_t half = whole.nbytes() / 2;
+  if (half == 0) return;
+  Tensor part = whole;
+  part.shape = {whole.nbytes() - half};
+  part.payload = whole.payload->part({half, part.shape[0]});
+  if (!part.payload) return;
+  const std::string data = data_of(part, 1);
+  require(data_of(whole, 1).substr(half) == data, "a part is as it is in the whole");
+}
+
 // Five bytes make a header that is valid, and the rest are the chunks.
 bool run_codec(const std::string& input) {
   if (input.size() < 5) return false;
   const auto byte = [&](size_t i) { return static_cast<std::uint8_t>(input[i]); };
   const int planes = 1 << (byte(0) % 4);
   const std::string chunks = input.substr(5);
-  const std::string header = tensor_header(fmt::format(
-      R"("name":"w","dtype":"uint8","shape":[{0}],"nbytes":{0},"codec":"zstd","chunk":{1},"planes":{2},"rotate":{3}{4})",
-      byte(3) * planes, byte(2) * planes, planes, byte(1),
-      byte(4) % 2 == 0 ? "" : fmt::format(R"(,"stored":{})", chunks.size())));
+  const std::string header = tensor_header(
+      fmt::format(R"("name":"w","dtype":"uint8","shape":[{0}],"nbytes":{0},)"
+                  R"("codec":"zstd","chunk":{1},"planes":{2},"rotate":{3}{4})",
+                  byte(3) * planes, byte(2) * planes, planes, byte(1),
+                  byte(4) % 2 == 0 ? "" : fmt::format(R"(,"stored":{})", chunks.size())));
   // No fuzzer would find the checksum, so that of the decoded bytes is taken from the refusal.
   std::string file = header + tensor_payload("", chunks);
   try {
@@ -40,7 +53,9 @@ bool run_codec(const std::string& input) {
       file.replace(header.size() + chunks.size(), 4, u32({crc}));
     }
   }
-  return run_tensor(file);
+  const bool accepted = run_tensor(file);
+  accepts([] { try_second_half(load(memory_path("x.tensor")).tensors.at(0)); });
+  return accepted;
 }
 
 bool run_npy(const std::string& input) {

@@ -18,6 +18,9 @@ bool run_index(const std::string& input) {
       memory_file("a.safetensors", written({{tensor_of("f32", {}, "abcd", "f32")}}, "safetensors"));
   static const std::string second =
       memory_file("b.bin", written({{tensor_of("u8", {1}, "a", "u8")}}, "torch"));
+  static const std::string with_leftover =
+      memory_file("both-00001-of-00002.safetensors",
+                  safetensors_file({{"f32", "F32", "[]", "abcd"}, {"u8", "U8", "[1]", "a"}}));
   return try_path(memory_file("model.safetensors.index.json", input));
 }
 

@@ -98,7 +98,8 @@ Seeds safetensors_seeds() {
 }
 
 Seeds index_seeds() {
-  return {R"({"metadata":{"total_size":28},"weight_map":{"f32":"a.safetensors","u8":"./b.bin"}})"};
+  return {R"({"metadata":{"total_size":28},"weight_map":{"f32":"a.safetensors","u8":"./b.bin"}})",
+          R"({"weight_map":{"f32":"a.safetensors","u8":"both-00001-of-00002.safetensors"}})"};
 }
 
 Seeds zip_seeds() {
@@ -176,10 +177,18 @@ Seeds onnx_seeds() {
   const std::string indices = vector_of(7, 1, "i") + integer(7, 1);
   const std::string sparse =
       field(1, vector_of(1, 1) + single(4, 1)) + field(2, indices) + integer(3, 4);
+  const std::string codes = vector_of(3, 2, "q") + field(9, "ab");
+  const std::string dequantize = field(1, "q") + field(1, "s") + field(4, "DequantizeLinear") +
+                                 field(5, field(1, "axis") + integer(3, 0));
+  const std::string function = field(1, "f") + field(11, field(1, "d") + field(10, codes));
+  const std::string constants = constant("t", field(1, "value") + field(5, codes)) +
+                                constant("n", field(1, "value_int") + integer(3, 7)) +
+                                constant("s", field(1, "value_strings") + field(9, "s"));
   Seeds seeds = each_dtype("onnx", {"f32", "int4", "complex64"});
   seeds.insert(
       seeds.end(),
-      {small_model(),
+      {small_model(), model_of(field(5, codes) + field(1, dequantize)),
+       model_of("") + field(25, function) + field(20, field(1, constants)),
        model_of(field(5, external) + field(15, sparse)) + pair(14, "k", "v") + field(2, "p"),
        vector_of(10, 2) + field(5, varint(0x3c00) + varint(1)), vector_of(8, 1) + field(6, "s")});
   return seeds;
