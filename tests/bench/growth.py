@@ -117,7 +117,7 @@ def model_tables():
     warnings.simplefilter("ignore")  # of DCP without ranks
     for title, sizes, judge_resident in [
         ("128 MiB in 8 layers", ((8, 2048), (8, 6476)), True),
-        ("5,000 layers of 1 KiB", ((5_000, 16), (50_000, 16)), False),
+        ("2,000 layers of 1 KiB", ((2_000, 16), (20_000, 16)), False),
     ]:
         folders = [f"model-{count}-{side}" for count, side in sizes]
         for folder, size in zip(folders, sizes, strict=True):
