@@ -112,7 +112,8 @@ TEST_CASE("casts of many bytes, which go by a table") {
     const DType from = parse_dtype(name);
     std::string samples = random.bytes(40'001);
     for (char& byte : samples) byte = static_cast<char>(byte & from.row().mask());
-    for (const char* to : {"u8", "uint2", "e5m2fnuz", "f16", "i32", "u32", "complex32", "u64", "f64"}) {
+    for (const char* to :
+         {"u8", "uint2", "e5m2fnuz", "f16", "i32", "u32", "complex32", "u64", "f64"}) {
       check_cast(from, parse_dtype(to), samples);
     }
   }

@@ -80,10 +80,10 @@ class MemoryPayload final : public Payload {
 class FilePayload final : public Payload {
  public:
   FilePayload(std::shared_ptr<const File> file, Range range)
-      : Payload(range.size),
-        file_(std::move(file)),
-        offset_(range.offset),
-        held_(file_->hold_range(range)) {}
+      : Payload(range.size), file_(std::move(file)), offset_(range.offset) {
+    // The hold keeps the file alive too, so one pointer serves; a model can have 400,000 of these.
+    if (const auto held = file_->hold_range(range)) file_ = {held, file_.get()};
+  }
 
   // Reading into a reused buffer is as fast as mapping, and keeps the resident size small.
   std::unique_ptr<Reader> open(const Context&) const override {
@@ -99,7 +99,7 @@ class FilePayload final : public Payload {
   }
 
   PayloadPtr part(Range range) const override {
-    return file_payload(file_, {offset_ + range.offset, range.size});
+    return file_payload(file_->shared_from_this(), {offset_ + range.offset, range.size});
   }
 
   bool can_map() const override { return file_->can_map(); }
@@ -115,7 +115,6 @@ class FilePayload final : public Payload {
  private:
   std::shared_ptr<const File> file_;
   int64_t offset_;
-  std::shared_ptr<const void> held_;
 };
 
 }  // namespace
