@@ -50,7 +50,7 @@ class CheckingReader final : public Reader {
   std::atomic<uint32_t> found_ = 0;
 };
 
-class CheckedPayload final : public Payload, public std::enable_shared_from_this<CheckedPayload> {
+class CheckedPayload final : public Payload {
  public:
   CheckedPayload(PayloadPtr stored, std::optional<uint32_t> known)
       : Payload(stored->size() - (known ? 0 : kCrcBytes)),
@@ -66,7 +66,8 @@ class CheckedPayload final : public Payload, public std::enable_shared_from_this
   // A payload that costs no more to read whole is still verified.
   PayloadPtr part(Range range) const override {
     const bool is_small = can_map() ? size() < kSmallestMapped : size() <= kBlockBytes;
-    if (is_small && !access_pattern().once) return window(shared_from_this(), range);
+    if (is_small && !access_pattern().once)
+      return window(std::make_shared<CheckedPayload>(*this), range);
     return stored_->part(range);
   }
 

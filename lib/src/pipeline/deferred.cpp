@@ -3,7 +3,7 @@
 namespace tensorctl {
 namespace {
 
-class DeferredPayload final : public Payload, public std::enable_shared_from_this<DeferredPayload> {
+class DeferredPayload final : public Payload {
  public:
   DeferredPayload(int64_t size, std::string description,
                   std::function<PayloadPtr(const Context&)> find)
@@ -15,7 +15,7 @@ class DeferredPayload final : public Payload, public std::enable_shared_from_thi
   }
 
   PayloadPtr part(Range range) const override {
-    if (range.size == size()) return shared_from_this();
+    if (range.size == size()) return deferred(size(), description_, find_);
     return deferred(
         range.size, description_ + ", in part",
         [find = find_, range](const Context& context) { return subrange(find(context), range); });

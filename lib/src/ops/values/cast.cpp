@@ -195,10 +195,16 @@ PayloadPtr cast_steps(PayloadPtr source, const std::shared_ptr<const CastJob>& j
 
 // The steps take a kilobyte, and those over stored bytes keep nothing from one pass to the next.
 // So they are made anew for each use.
-class StoredCast final : public Payload, public std::enable_shared_from_this<StoredCast> {
+class StoredCast final : public Payload {
  public:
   StoredCast(int64_t size, PayloadPtr source, std::shared_ptr<const CastJob> job)
       : Payload(size), source_(std::move(source)), job_(std::move(job)) {}
+
+  static PayloadPtr make(int64_t size, PayloadPtr source, std::shared_ptr<const CastJob> job) {
+    const auto cast = std::make_shared<StoredCast>(size, std::move(source), std::move(job));
+    cast->self_ = cast;
+    return cast;
+  }
 
   AccessPattern access_pattern() const override { return steps()->access_pattern(); }
   std::unique_ptr<Reader> open(const Context& context) const override {
@@ -208,12 +214,11 @@ class StoredCast final : public Payload, public std::enable_shared_from_this<Sto
   void describe(std::vector<std::string>& lines) const override { steps()->describe(lines); }
 
  private:
-  PayloadPtr steps() const {
-    return cast_steps(source_, job_, Tallied(shared_from_this(), &tallied_));
-  }
+  PayloadPtr steps() const { return cast_steps(source_, job_, Tallied(self_.lock(), &tallied_)); }
 
   PayloadPtr source_;
   std::shared_ptr<const CastJob> job_;
+  std::weak_ptr<const Payload> self_;  // a part shares the flag below, and may outlive the whole
   mutable std::atomic<bool> tallied_ = false;
 };
 
@@ -232,7 +237,7 @@ Tensor Caster::cast(const Tensor& tensor) {
     if (!job) job = plan_cast(tensor, to_, options_);
     // A later step can leave out the packing only if it sees it.
     result.payload = source->can_map() && !to_.row().is_packed()
-                         ? std::make_shared<StoredCast>(size, source, job)
+                         ? StoredCast::make(size, source, job)
                          : cast_steps(source, job, std::make_shared<std::atomic<bool>>());
     return result;
   });
