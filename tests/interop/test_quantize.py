@@ -9,7 +9,7 @@ import torch
 import transformers
 from compressed_tensors.quantization import disable_quantization
 from huggingface_hub import snapshot_download
-from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
+from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, LlamaConfig, LlamaForCausalLM
 from transformers.quantizers.quantizers_utils import should_convert_module
 
 TOKENS = torch.tensor([[1, 50, 23, 7, 99, 4, 61, 18]])
@@ -36,10 +36,8 @@ def test_codes_and_scales(sh, scheme):
             assert torch.equal(stored.float(), codes.float())
 
 
-def logits_of(folder, tokens=TOKENS, rounds_activations=True):
-    model, report = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, output_loading_info=True
-    )
+def logits_of(folder, loader, tokens, rounds_activations=True):
+    model, report = loader.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     assert not report["missing_keys"]
     assert not report["unexpected_keys"]
     if not rounds_activations:
@@ -48,11 +46,13 @@ def logits_of(folder, tokens=TOKENS, rounds_activations=True):
         return model(tokens).logits.flatten().double()
 
 
-def check_both_ways(sh, source, options, tokens=TOKENS, rounds_activations=True):
+def check_both_ways(
+    sh, source, options, loader=AutoModelForCausalLM, tokens=TOKENS, rounds_activations=True
+):
     sh(f"tensorctl convert {source} {options} -o q/; tensorctl convert q --dequantize -o plain/")
     assert "quantization_config" not in json.loads(Path("plain/config.json").read_text())
-    expected = logits_of(source, tokens)
-    both = [logits_of(folder, tokens, rounds_activations) for folder in ("q", "plain")]
+    expected = logits_of(source, loader, tokens)
+    both = [logits_of(folder, loader, tokens, rounds_activations) for folder in ("q", "plain")]
     for logits in both:
         assert 0.99 < torch.cosine_similarity(logits, expected, dim=0) < 1
     return both
@@ -146,12 +146,12 @@ def test_int8_experts_come_with_a_note(sh):
 
 @pytest.mark.parametrize("scheme", ["fp8", "int8"])
 def test_a_model_from_the_hub(sh, scheme):
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    name = "distilbert/distilbert-base-uncased"
     source = snapshot_download(name, allow_patterns=["config.json", "model.safetensors"])
-    tokens = torch.tensor([[504, 3575, 282, 4649, 314]])
-    # Over 30 layers, the loader's rounding of activations makes the logits depend on torch's
+    tokens = torch.tensor([[101, 1996, 3007, 1997, 2605, 2003, 103, 102]])
+    # The loader's rounding of activations makes the logits depend on torch's
     # threads and SIMD target. Without it, the loader must find the very weights that we decode.
     loaded, decoded = check_both_ways(
-        sh, source, f"--quantize {scheme}", tokens, rounds_activations=False
+        sh, source, f"--quantize {scheme}", AutoModelForMaskedLM, tokens, rounds_activations=False
     )
     torch.testing.assert_close(loaded, decoded, rtol=0, atol=1e-3)
