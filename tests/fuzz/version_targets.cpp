@@ -99,9 +99,10 @@ Seeds manifest_seeds() {
 
 std::vector<Target> version_targets() {
   return {
-      {"delta", run_delta, delta_seeds, "formats/delta/stored_delta formats/delta/chunk_coder",
+      {"delta", run_delta, delta_seeds,
+       "formats/delta/stored_delta formats/delta/chunk_coder formats/tensor/stored_chunks",
        "json tensor zstd", pad_header_line},
-      {"manifest", run_manifest, manifest_seeds, "lib/src/model/identity", "json manifest"},
+      {"manifest", run_manifest, manifest_seeds, "lib/src/model/manifest", "json manifest"},
   };
 }
 
