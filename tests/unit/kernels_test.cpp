@@ -251,7 +251,7 @@ TEST_CASE("strided copies from packed elements") {
   Random random(9);
   for (int trial = 0; trial < 400; ++trial) {
     const auto bits = random.pick<int64_t>({2, 4});
-    const bool is_large = trial % 40 == 0;  // so that the bound on scratch is twice the count
+    const bool is_large = trial % 40 == 0;
     Loops loops(is_large ? 4 : random.between(0, 4));
     int64_t count = 1;
     for (Loop& loop : loops) {
@@ -282,7 +282,7 @@ TEST_CASE("strided copies from packed elements") {
     });
     INFO("trial ", trial);
     CHECK(actual == expected);
-    CHECK(std::ssize(scratch) <= std::max<int64_t>(2 * count, 1 << 20) + 4);
+    CHECK(std::ssize(scratch) <= 2 * count + 4);
   }
 }
 

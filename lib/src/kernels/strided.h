@@ -12,7 +12,7 @@ namespace tensorctl {
 void copy_strided(const uint8_t* from, uint8_t* to, Loops loops, int64_t width);
 
 // As copy_strided, from elements of 2 or 4 `bits` to a byte each. `first` and Loop::from count
-// elements. `scratch` is asked for at most about twice the bytes that are copied, or 1 MiB.
+// elements. `scratch` is asked for at most about twice the bytes that are copied.
 void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* to, Loops loops,
                     const std::function<uint8_t*(int64_t size)>& scratch);
 

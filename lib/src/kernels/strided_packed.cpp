@@ -10,7 +10,6 @@ namespace tensorctl {
 namespace {
 
 constexpr int64_t kMostInPackedByte = 4;
-constexpr int64_t kRoomyScratch = 1 << 20;  // up to this, unused elements may be unpacked too
 
 // A stretch that starts within a byte spills its byte's earlier elements onto the stretch before
 // it, so they go from last to first.
@@ -37,13 +36,12 @@ bool is_worth_collecting(int64_t bits, int64_t stretch, std::span<const Loop> ou
 
 }  // namespace
 
-// The stretches of the source that are well used are unpacked side by side into the scratch, and
-// copied from there.
+// The stretches of the source that are at least half used are unpacked side by side into the
+// scratch, and copied from there.
 void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* to, Loops loops,
                     const std::function<uint8_t*(int64_t size)>& scratch) {
   loops = simplified(std::move(loops));
   sort_by_source(loops);
-  const int64_t most_waste = std::clamp<int64_t>(kRoomyScratch / steps_in(loops), 2, 8);
   int64_t stretch = 1;
   int64_t used = 1;
   int64_t lead = 0;  // of the stretch, before its first step
@@ -52,7 +50,7 @@ void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* t
     const Loop& loop = loops[outer - 1];
     const int64_t reach = (loop.count - 1) * std::abs(loop.from);
     used *= loop.count;
-    if (stretch + reach > most_waste * used) break;
+    if (stretch + reach > 2 * used) break;
     stretch += reach;
     if (loop.from < 0) lead += reach;
   }
@@ -61,9 +59,8 @@ void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* t
   const int64_t spilt = first % in_byte;
   const int64_t bytes = ceil_div(spilt + stretch, in_byte);
   const Loops around(loops.begin(), loops.begin() + static_cast<std::ptrdiff_t>(outer));
-  const bool collects =
-      stretch >= in_byte && is_worth_collecting(bits, stretch, around) &&
-      bytes * (in_byte + 1) * steps_in(around) <= std::max(2 * steps_in(loops), kRoomyScratch);
+  const bool collects = is_worth_collecting(bits, stretch, around) &&
+                        bytes * (in_byte + 1) * steps_in(around) <= 2 * steps_in(loops);
   if (collects) {
     first -= spilt;
     lead += spilt;
