@@ -94,9 +94,7 @@ class Scan {
     const int64_t offset = piece.index * job.block;
     const Range range{offset, std::min(job.block, job.job.payload->size() - offset)};
     piece.block.starts = {offset};
-    const CallerMemory& target = job.job.target;
-    piece.fetch = target.bytes.empty() ? job.reader->request(range, workspace)
-                                       : job.reader->request_into(range, target, workspace);
+    piece.fetch = job.reader->request_into(range, job.job.target, workspace);
     return static_cast<double>(range.size) / static_cast<double>(job.block);
   }
 

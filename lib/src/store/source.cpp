@@ -33,7 +33,11 @@ class FileSource final : public Source {
       std::string more(std::min(left, std::max({wanted, kReadAhead, ahead})) - buffer_.size(),
                        '\0');
       held_ = file_->read(range_.offset + position() + std::ssize(buffer_), mutable_bytes_of(more));
-      buffer_ = buffer_.empty() ? std::move(more) : buffer_ + more;
+      if (buffer_.empty()) {
+        buffer_ = std::move(more);  // an index of 100 MB comes in one read
+      } else {
+        buffer_ += more;
+      }
     }
     return std::string_view(buffer_).substr(position() - buffered_at_, wanted);
   }
