@@ -12,7 +12,7 @@ from harness import compare, print_head, print_machine, print_ratio, remove, req
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "interop"))
 import packers as p
-from tiny_llama import save_llama
+from gguf_files import finish, save_llama
 
 RUNS = 7
 SIDE, LAYERS = 4096, [f"layers.{i}" for i in range(16)]
@@ -68,10 +68,7 @@ def save_blocks(kind):
     writer = gguf.GGUFWriter("m.gguf", "llama")
     for layer in LAYERS:
         writer.add_tensor(layer, data, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     return gguf.dequantize(data, kind)
 
 

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from conftest import DECODED_GGML_TYPES
 from gguf import GGMLQuantizationType as Type
+from gguf_files import finish
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
 
@@ -21,10 +22,7 @@ def random_blocks(name, rows, blocks):
     data = np.random.default_rng(kind.value).integers(0, 256, (rows, blocks * size), np.uint8)
     writer = gguf.GGUFWriter("q.gguf", "llama")
     writer.add_tensor("w", data, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     return gguf.dequantize(data, kind)
 
 

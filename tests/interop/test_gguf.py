@@ -9,6 +9,7 @@ import pytest
 from gguf import GGMLQuantizationType as Type
 from gguf import GGUFEndian
 from gguf.scripts.gguf_convert_endian import byteswap_tensors
+from gguf_files import finish
 
 PLAIN = ["float32", "float16", "float64", "int8", "int16", "int32", "int64"]
 # The package gives Q8_1 a size that ggml has given up.
@@ -18,13 +19,6 @@ both_orders = pytest.mark.parametrize("order", list(GGUFEndian), ids=lambda orde
 
 def random_bytes(*shape):
     return np.random.default_rng(1).integers(0, 256, shape, np.uint8)
-
-
-def save(writer):
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
 
 
 def raw(sh, name):
@@ -42,7 +36,7 @@ def test_plain_types(sh, order, alignment):
         writer.add_tensor(name, array.copy())
     arrays["bf16"] = np.array([1.5, -2, 3e38], ml_dtypes.bfloat16)
     writer.add_tensor("bf16", arrays["bf16"].view("uint16").copy(), raw_dtype=Type.BF16)
-    save(writer)
+    finish(writer)
 
     listed = sh.json("tensorctl inspect m.gguf --json")
     assert [(t["name"], t["dtype"], t["shape"]) for t in listed] == [
@@ -57,7 +51,7 @@ def test_block_types_are_carried_as_bytes(sh):
     writer = gguf.GGUFWriter("m.gguf", "llama")
     for kind, data in blocks.items():
         writer.add_tensor(kind.name, data, raw_dtype=kind)
-    save(writer)
+    finish(writer)
     listed = sh.json("tensorctl convert m.gguf | tensorctl inspect --json")
     assert [(t["dtype"], t["shape"]) for t in listed] == [
         (kind.name.lower(), [3, 2 * gguf.GGML_QUANT_SIZES[kind][0]]) for kind in blocks
@@ -69,7 +63,7 @@ def test_block_types_are_carried_as_bytes(sh):
 def save_big_endian(kind, data):
     writer = gguf.GGUFWriter("m.gguf", "llama", endianess=GGUFEndian.BIG)
     writer.add_tensor("w", data, raw_dtype=kind)
-    save(writer)
+    finish(writer)
 
 
 @pytest.mark.parametrize("kind", byteswap_tensors, ids=lambda kind: kind.name)
@@ -135,7 +129,7 @@ def test_metadata(sh, order):
     for kind, value in values.items():
         getattr(writer, f"add_{kind}")(kind, value)
     writer.add_array("odd", [float("nan"), float("inf"), float("-inf"), 2.0])
-    save(writer)
+    finish(writer)
     expected = {"general.architecture": "llama", **values, "odd": ["nan", "inf", "-inf", 2.0]}
     found = sh.json("tensorctl inspect m.gguf --metadata --json")[0]["metadata"]
     assert list(found.items()) == list(expected.items())
@@ -145,7 +139,7 @@ def test_a_split_file_keeps_its_keys(sh):
     writer = gguf.GGUFWriter("m.gguf", "llama", split_max_tensors=1)
     for name in "ab":
         writer.add_tensor(name, np.ones(3, "float32"))
-    save(writer)
+    finish(writer)
     found = sh.json("tensorctl inspect --metadata --json < m-00002-of-00002.gguf")[0]["metadata"]
     assert found == {"split.no": 1, "split.count": 2, "split.tensors.count": 2}
 
@@ -155,7 +149,7 @@ def test_a_pipe_needs_no_temporary_file(sh, cut):
     writer = gguf.GGUFWriter("m.gguf", "llama")
     for name in "ab":
         writer.add_tensor(name, np.arange(5_000_001, dtype="float32"))
-    save(writer)
+    finish(writer)
     data = Path("m.gguf").read_bytes()
     piped = sh("TMPDIR=missing tensorctl convert --format safetensors", data[: len(data) - cut])
     assert piped == sh("tensorctl convert m.gguf --format safetensors")

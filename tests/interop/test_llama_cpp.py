@@ -7,7 +7,7 @@ import gguf
 import numpy as np
 import pytest
 from gguf import GGUFValueType as Value
-from tiny_llama import save_llama
+from gguf_files import save_llama
 
 PROGRAMS = os.environ.get("TENSORCTL_CONDA_ENV")
 needs_llama_cpp = pytest.mark.skipif(not PROGRAMS, reason="TENSORCTL_CONDA_ENV is not set")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from gguf_files import finish
 from huggingface_hub import hf_hub_download, save_torch_state_dict
 
 
@@ -79,10 +80,7 @@ def test_a_split_gguf_as_its_library_writes_it(sh):
     writer = gguf.GGUFWriter("m.gguf", "test", split_max_tensors=1)
     for i in range(3):
         writer.add_tensor(f"t{i}", np.full(2, i, np.int32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     for inputs in ("m-00001-of-00003.gguf", "m-*.gguf", "."):
         assert sh(f"tensorctl unique {inputs}") == b"t0\t0\nt1\t1\nt2\t2\n"
     Path("m-00002-of-00003.gguf").unlink()

@@ -12,7 +12,7 @@ import pytest
 import safetensors
 import safetensors.torch
 import torch
-from tiny_llama import save_llama
+from gguf_files import finish, save_llama
 from torch.distributed.tensor import DTensor, Shard
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
@@ -186,10 +186,7 @@ def test_ggml_blocks():
     blocks = gguf.quantize(np.linspace(-1, 1, 128, dtype=np.float32).reshape(2, 64), kind)
     writer = gguf.GGUFWriter("q.gguf", "llama")
     writer.add_tensor("w", blocks, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     stored = tensorctl.open("q.gguf")
     for export in (stored["w"].numpy, stored["w"].torch):
         with pytest.raises(tensorctl.Error, match=r"q\.gguf.*'w'.*dequantize=True"):

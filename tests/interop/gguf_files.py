@@ -1,4 +1,4 @@
-"""A GGUF file that llama.cpp takes for a Llama, around any weights."""
+"""GGUF files, written by the gguf package."""
 
 import gguf
 import numpy as np
@@ -6,8 +6,15 @@ import numpy as np
 WORDS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁a"]
 
 
+def finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def save_llama(path, weight, width=256, inner=512, layers=1, **writer_options):
-    """`weight(rows, columns)` gives each matrix."""
+    """A file that llama.cpp takes for a Llama. `weight(rows, columns)` gives each matrix."""
     writer = gguf.GGUFWriter(path, "llama", **writer_options)
     writer.add_block_count(layers)
     writer.add_context_length(256)
@@ -30,7 +37,4 @@ def save_llama(path, weight, width=256, inner=512, layers=1, **writer_options):
             writer.add_tensor(f"blk.{layer}.{name}.weight", np.ones(width, np.float32))
         for name, shape in shapes.items():
             writer.add_tensor(f"blk.{layer}.{name}.weight", weight(*shape))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
