@@ -20,9 +20,9 @@ import torch.distributed.checkpoint as dcp
 from ai_edge_litert import schema_py_generated as tflite
 from conftest import ROOT
 from gguf_files import save_llama
+from language_models import loaded, logits_of, trained_adapter
 from PIL import Image
 from server import Answer, Server
-from test_merge import loaded, logits_of, trained_adapter
 from transformers import LlamaConfig, LlamaForCausalLM
 
 PAGES = {}

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from language_models import loaded
 from transformers import AutoModelForCausalLM
 
 
@@ -80,9 +81,7 @@ def test_gpt2_from_four_ranks_loads_as_bfloat16(sh, tmp_path):
     assert b"exp_avg" in sh("tensorctl inspect run")
     sh("tensorctl convert run --dtype bf16 -o out/")
     shutil.rmtree("run")
-    model, report = AutoModelForCausalLM.from_pretrained("out", output_loading_info=True)
-    assert not report["missing_keys"]
-    assert not report["unexpected_keys"]
+    model = loaded("out")
     assert {parameter.dtype for parameter in model.parameters()} == {torch.bfloat16}
     ids = torch.tensor([[464, 2068, 7586, 21831]])
     assert torch.equal(model(ids).logits, expected(ids).logits)

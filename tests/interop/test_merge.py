@@ -10,33 +10,8 @@ import safetensors.torch
 import torch
 import transformers
 from huggingface_hub import snapshot_download
-from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
-
-TOKENS = torch.tensor([[5, 17, 3, 29, 11]])
-
-
-def logits_of(model):
-    with torch.no_grad():
-        return model.eval()(TOKENS).logits
-
-
-def loaded(folder):
-    model, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
-    assert not report["missing_keys"]
-    assert not report["unexpected_keys"]
-    return model
-
-
-def trained_adapter(model, folder, **settings):
-    torch.manual_seed(0)
-    adapted = get_peft_model(model, LoraConfig(r=4, lora_alpha=6, **settings))
-    with torch.no_grad():
-        for parameter in adapted.parameters():
-            if parameter.requires_grad:
-                parameter += 0.02 * torch.randn_like(parameter)
-    adapted.save_pretrained(folder)
-    return adapted
+from language_models import TOKENS, loaded, logits_of, small_llama, trained_adapter
+from transformers import AutoModelForCausalLM
 
 
 def files_of(folder):
@@ -59,21 +34,6 @@ def test_lora_on_distilgpt2(sh):
     torch.testing.assert_close(logits_of(loaded("whole")), expected, rtol=0, atol=1e-3)
     sh(f"parallel --will-cite --halt now,fail=1 '{merge} -o parts/ --part {{}}/3' ::: 1 2 3")
     assert files_of("parts") == files_of("whole")
-
-
-def small_llama(tied):
-    torch.manual_seed(1)
-    config = LlamaConfig(
-        vocab_size=40,
-        hidden_size=24,
-        intermediate_size=36,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        attention_bias=True,
-        tie_word_embeddings=tied,
-    )
-    return LlamaForCausalLM(config)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -182,9 +142,7 @@ def test_other_architectures(sh, name, targets, settings):
     model = saved_model(name)
     adapted = trained_adapter(model, "lora", target_modules=targets, **settings)
     sh("tensorctl merge base --lora lora -o out/")
-    merged, report = type(model).from_pretrained("out", output_loading_info=True)
-    assert not report["missing_keys"]
-    assert not report["unexpected_keys"]
+    merged = loaded("out", type(model))
     inputs = {"input_ids": TOKENS}
     if model.config.is_encoder_decoder:
         inputs["decoder_input_ids"] = TOKENS

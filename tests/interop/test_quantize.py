@@ -9,6 +9,7 @@ import torch
 import transformers
 from compressed_tensors.quantization import disable_quantization
 from huggingface_hub import snapshot_download
+from language_models import loaded
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, LlamaConfig, LlamaForCausalLM
 from transformers.quantizers.quantizers_utils import should_convert_module
 
@@ -37,9 +38,7 @@ def test_codes_and_scales(sh, scheme):
 
 
 def logits_of(folder, loader, tokens, rounds_activations=True):
-    model, report = loader.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-    assert not report["missing_keys"]
-    assert not report["unexpected_keys"]
+    model = loaded(folder, loader, dtype=torch.float32)
     if not rounds_activations:
         model.apply(disable_quantization)
     with torch.no_grad():
@@ -121,10 +120,10 @@ def saved_model(name, settings):
 def test_modules_that_the_loader_ties_or_renames(sh, name, settings, options):
     model = saved_model(name, settings)
     sh(f"tensorctl convert m {options} -o q/")
-    loaded, report = type(model).from_pretrained("q", output_loading_info=True)
+    quantized, report = type(model).from_pretrained("q", output_loading_info=True)
     assert not any(report.values())
     with torch.no_grad():
-        logits = [one(input_ids=TOKENS).logits.flatten() for one in (model, loaded)]
+        logits = [one(input_ids=TOKENS).logits.flatten() for one in (model, quantized)]
     assert torch.cosine_similarity(*logits, dim=0) > 0.99
 
 
@@ -151,7 +150,7 @@ def test_a_model_from_the_hub(sh, scheme):
     tokens = torch.tensor([[101, 1996, 3007, 1997, 2605, 2003, 103, 102]])
     # The loader's rounding of activations makes the logits depend on torch's
     # threads and SIMD target. Without it, the loader must find the very weights that we decode.
-    loaded, decoded = check_both_ways(
+    quantized, decoded = check_both_ways(
         sh, source, f"--quantize {scheme}", AutoModelForMaskedLM, tokens, rounds_activations=False
     )
-    torch.testing.assert_close(loaded, decoded, rtol=0, atol=1e-3)
+    torch.testing.assert_close(quantized, decoded, rtol=0, atol=1e-3)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
+from language_models import loaded, logits_of, small_llama, trained_adapter
 from PIL import Image
-from test_merge import loaded, logits_of, small_llama, trained_adapter
 
 
 def job(root, word):
