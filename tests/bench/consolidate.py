@@ -1,7 +1,6 @@
 """Joining 1 GiB from four ranks, beside cp and torch's dcp_to_torch_save."""
 
 import os
-import time
 import warnings
 from pathlib import Path
 
@@ -9,7 +8,15 @@ import safetensors.torch
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
-from harness import compare, print_head, print_machine, print_ratio, remove, require
+from harness import (
+    compare,
+    in_this_process,
+    print_head,
+    print_machine,
+    print_ratio,
+    remove,
+    require,
+)
 from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
 
@@ -37,12 +44,6 @@ def save_rank(rank):
     dist.destroy_process_group()
 
 
-def with_torch():
-    start = time.perf_counter()
-    dcp_to_torch_save("rows", "copy")
-    return time.perf_counter() - start
-
-
 def main():
     warnings.simplefilter("ignore")
     os.mkdir("ranks")
@@ -51,6 +52,7 @@ def main():
     print_machine()
     print_head("under `ulimit -d 262144`", "ms", "baseline", "its ms", "ratio", "goal")
     whole = weights()
+    with_torch = in_this_process(lambda: dcp_to_torch_save("rows", "copy"))
     for label, folder, baseline, goal in [
         ("DCP, cut by rows", "rows", None, 1.3),
         ("DCP, cut by columns", "columns", None, 1.3),

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import numpy as np
-from harness import compare, print_head, print_machine, print_row
+from harness import compare, print_head, print_machine, print_row, require
 
 DTYPES = ["float32", "float16", "int64", "uint8"]
 
@@ -35,8 +35,8 @@ def main():
                 command, "groups", f"xargs cat < {folder}.list > /dev/null", None, 5
             )
             groups = map(json.loads, Path("groups").read_text().splitlines())
-            if {g["dtype"]: g["count"] for g in groups} != dict.fromkeys(DTYPES, count // 4):
-                raise SystemExit(f"wrong result: {command}")
+            counts = {g["dtype"]: g["count"] for g in groups}
+            require(counts == dict.fromkeys(DTYPES, count // 4), command)
             print_row(
                 f"{count:,} files, from {label}",
                 f"{ours * 1e3:.0f}",

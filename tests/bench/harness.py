@@ -26,6 +26,15 @@ def seconds(command, output=None):
     return time.perf_counter() - start
 
 
+def in_this_process(work):
+    def timed():
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return timed
+
+
 def compare(command, output, baseline, baseline_output, runs, prepare=lambda: None):
     """Median seconds of each, alternating, after one round that warms the cache.
 

@@ -15,8 +15,7 @@ BAND = 1024
 def capped(label, arguments, is_right):
     flags = f"--threads 2 -q --in-dtype f32 --in-shape {ROWS},{COLUMNS}"
     took = seconds(f"ulimit -d 262144; tensorctl {arguments} x.raw {flags} -o out.raw", "out.raw")
-    if not all(is_right(slice(row, row + BAND)) for row in range(0, ROWS, BAND)):
-        raise SystemExit(f"wrong result: {arguments}")
+    require(all(is_right(slice(row, row + BAND)) for row in range(0, ROWS, BAND)), arguments)
     print_row(label, f"{took:.1f}")
 
 
@@ -79,8 +78,7 @@ def main():
     (ordered * np.uint32(2654435761) % 2**28 + 0x30000000).tofile("distinct.raw")
     command = "tensorctl unique distinct.raw --threads 2 -q --in-dtype f32 -o out.raw"
     took = seconds(f"ulimit -d 262144; {command}", "out.raw")
-    if not np.array_equal(np.fromfile("out.raw", np.uint32), ordered + 0x30000000):
-        raise SystemExit("wrong result: unique")
+    require(np.array_equal(np.fromfile("out.raw", np.uint32), ordered + 0x30000000), "unique")
     print_row("`unique` of 1 GiB of distinct float32", f"{took:.1f}")
     print()
     many_tensors()

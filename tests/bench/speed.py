@@ -7,7 +7,6 @@ import json
 import math
 import os
 import sys
-import time
 from pathlib import Path
 
 import ml_dtypes
@@ -17,6 +16,7 @@ import safetensors.torch
 import torch
 from harness import (
     compare,
+    in_this_process,
     print_head,
     print_machine,
     print_ratio,
@@ -146,15 +146,6 @@ def scans(x):
             lambda: json.loads(text())["max"] == x.max(),
         )
     scan("`check`", "check x.npy", 2, lambda: text().startswith("ok"))
-
-
-def in_this_process(work):
-    def timed():
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return timed
 
 
 def peers(x):
