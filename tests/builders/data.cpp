@@ -114,6 +114,14 @@ std::string short_form(const std::string& members, const std::string& data) {
   return "{" + members + "}\n" + data;
 }
 
+std::vector<DType> dtypes_with_values() {
+  std::vector<DType> dtypes;
+  for (const DTypeSummary& summary : list_dtypes()) {
+    if (summary.dtype.has_values()) dtypes.push_back(summary.dtype);
+  }
+  return dtypes;
+}
+
 Tensor tensor_of(const std::string& dtype, const Shape& shape, const std::string& data,
                  const std::string& name) {
   return make_tensor(name, parse_dtype(dtype), shape, std::as_bytes(std::span(data)));

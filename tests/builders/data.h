@@ -72,6 +72,8 @@ std::string repeated(const std::string& text, std::size_t times);
 // `members` are the header's, without braces.
 std::string short_form(const std::string& members, const std::string& data);
 
+std::vector<DType> dtypes_with_values();
+
 Tensor tensor_of(const std::string& dtype, const Shape& shape, const std::string& data,
                  const std::string& name = "t");
 std::string data_of(const Tensor& tensor, int threads = 0);

@@ -17,14 +17,6 @@
 namespace tensorctl::test {
 namespace {
 
-std::vector<DType> dtypes_with_values() {
-  std::vector<DType> dtypes;
-  for (const DTypeSummary& summary : list_dtypes()) {
-    if (summary.dtype.has_values()) dtypes.push_back(summary.dtype);
-  }
-  return dtypes;
-}
-
 // A random code whose low bits are all zeros or all ones, give or take one: on or beside a tie of
 // some narrower type, a power of two, or the end of a range.
 uint64_t edgy_code(const DTypeRow& row, Random& random) {

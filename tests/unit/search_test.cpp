@@ -22,10 +22,7 @@ void check_within(const std::vector<Tensor>& results, const std::vector<Bound>& 
 
 TEST_CASE("every real result lies within its bound") {
   Random random(1);
-  std::vector<DType> dtypes;
-  for (const DTypeSummary& summary : list_dtypes()) {
-    if (summary.dtype.has_values()) dtypes.push_back(summary.dtype);
-  }
+  const std::vector<DType> dtypes = dtypes_with_values();
   for (int trial = 0; trial < 600; ++trial) {
     Shape shape(random.between(0, 4));
     for (std::int64_t& extent : shape) extent = random.between(0, 5);
