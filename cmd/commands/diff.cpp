@@ -225,19 +225,6 @@ void print_explanations(const std::deque<DiffRow>& rows, Console& console) {
   if (any) table.print(console);
 }
 
-// One wild value among millions leaves the SNR high, so the largest error must be small too.
-bool is_rounding(const DiffRow& row) {
-  constexpr double kLeastSnrDb = 50;  // rounding to bfloat16 gives about 55
-  constexpr double kLargestRelativeError = 0.01;
-  constexpr double kLargestShareOfRms = 0.05;
-  const Difference& found = row.difference;
-  if (!row.was_compared() || !std::isfinite(found.snr_db) || found.snr_db < kLeastSnrDb)
-    return false;
-  const double rms = found.rmse * std::pow(10, found.snr_db / 20);
-  return found.max_abs <= kLargestShareOfRms * rms ||
-         (found.max_rel > 0 && found.max_rel <= kLargestRelativeError);
-}
-
 std::string subject_of(const std::vector<const DiffRow*>& rows) {
   return printable(rows[0]->name) +
          (rows.size() > 1 ? fmt::format(" and {} more", rows.size() - 1) : "");
@@ -272,7 +259,7 @@ void print_unexplained(const std::deque<DiffRow>& rows, bool has_layout, Console
   std::vector<const DiffRow*> others;
   for (const DiffRow& row : rows) {
     if (row.fails() && row.status < Status::kOnlyA && !row.explanation)
-      (is_rounding(row) ? rounded_rows : others).push_back(&row);
+      (row.was_compared() && is_rounding(row.difference) ? rounded_rows : others).push_back(&row);
   }
   if (!rounded_rows.empty()) print_rounding(rounded_rows, console);
   if (!others.empty()) print_next_steps(others, has_layout, console);

@@ -1,10 +1,12 @@
 #include "options/input_options.h"
-#include "tensorctl/remote.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+
+#include "tensorctl/remote.h"
+#include "tensorctl/text.h"
 
 namespace tensorctl::cmd {
 namespace {
@@ -14,7 +16,7 @@ void append_listed(const std::string& list, char separator, std::vector<std::str
   const size_t before = paths.size();
   for (std::string path; std::getline(file, path, separator);) {
     if (separator == '\n') {
-      if (paths.size() == before && path.starts_with("\xef\xbb\xbf")) path.erase(0, 3);
+      if (paths.size() == before) path = std::string(without_utf8_mark(path));
       if (path.ends_with('\r')) path.pop_back();
       if (path.find_first_not_of(" \t") == path.npos) continue;
       if (path.find('\0') != path.npos) {
@@ -85,9 +87,9 @@ ModelSource source_with(const InputArgs& args, const Operands& operands) {
 }
 
 ModelSource source_of(const InputArgs& args, const Operands& operands) {
-  if (std::ranges::count(operands, "-") + std::ranges::count(args.lists, "-") > 1) {
-    fail_usage("standard input (-) can be read only once");
-  }
+  std::vector<std::string> opened = operands;
+  opened.insert(opened.end(), args.lists.begin(), args.lists.end());
+  require_one_standard_input(opened);
   ModelSource source = source_with(args, operands);
   for (const std::string& list : args.lists)
     append_listed(list, args.null_separated ? '\0' : '\n', source.paths);

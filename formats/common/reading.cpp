@@ -17,10 +17,6 @@ std::string read_in_header(Source& source, int64_t start, uint64_t count, std::s
   return source.read(static_cast<int64_t>(count), what);
 }
 
-std::string_view without_utf8_mark(std::string_view text) {
-  return text.substr(text.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
-}
-
 bool is_wide_float(const DType& dtype) {
   return dtype.kind() == DTypeKind::kFloat && dtype.bits() > 8;
 }

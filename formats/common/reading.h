@@ -11,9 +11,6 @@ namespace tensorctl {
 // limit. `what` is as in Source::read.
 std::string read_in_header(Source& source, int64_t start, uint64_t count, std::string_view what);
 
-inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-std::string_view without_utf8_mark(std::string_view text);
-
 // In a quantized model, such a tensor is never codes.
 bool is_wide_float(const DType& dtype);
 

@@ -160,7 +160,7 @@ Bundle join_dcp_safetensors(const std::string& folder, const std::vector<std::st
   note(context,
        "{}: joined {}; these files do not record how many there were, so a lost last rank would go "
        "unnoticed",
-       folder, count_of(std::ssize(numbers), "rank"));
+       folder, counted(std::ssize(numbers), "rank"));
   return bundle;
 }
 

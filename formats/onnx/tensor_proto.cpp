@@ -120,7 +120,7 @@ PayloadPtr typed_payload(Document& document, Range message, uint32_t number, con
   }
   if (count < tally.fewest || count > tally.most) {
     fail_damaged(fmt::format("{} {} takes {}, but it has {}", tensor.dtype.name(),
-                             to_string(tensor.shape), count_of(count, "value"),
+                             to_string(tensor.shape), counted(count, "value"),
                              tally.fewest == tally.most
                                  ? std::to_string(tally.most)
                                  : fmt::format("between {} and {}", tally.fewest, tally.most)));

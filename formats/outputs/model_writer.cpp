@@ -113,7 +113,7 @@ void ModelWriter::write(Bundle bundle) {
   plan = share_of(std::move(plan), *model.share);
   if (plan.shards.empty()) {
     return note(context_, "part {} has nothing to write, for the model has only {}",
-                model.share->number, count_of(shards, "shard"));
+                model.share->number, counted(shards, "shard"));
   }
   if (options_.dry_run) return;
   const SharedFolder folder(path_, model.share->number, options_.force);

@@ -39,8 +39,7 @@ void with_version(ModelSource source, const std::string& path, const Context& co
 }
 
 void check_versions(const ModelSource& source, const ModelOutput& output) {
-  if (std::ranges::count(source.paths, "-") > 1)
-    fail(ErrorKind::kUsage, "standard input (-) can be read only once");
+  require_one_standard_input(source.paths);
   if (output.folder) fail(ErrorKind::kUsage, "there is one output; use `ModelOutput::path`");
 }
 
@@ -122,9 +121,8 @@ void write_delta(const ModelSource& source, const ModelOutput& output, const Con
   const Writer checker(output.path, options, context);
   if (checker.format() != kTensorFormat.name || options.model_folder)
     throw Error(ErrorKind::kUsage, "a delta is one .tensor file; end its name so", output.path);
-  if (!output.write.dry_run && Output::is_terminal(output.path))
-    fail(ErrorKind::kUsage,
-         "binary data is not written to a terminal; give `ModelOutput::path=FILE`");
+  if (!output.write.dry_run)
+    Output::refuse_terminal(output.path, say("give `ModelOutput::path=FILE`"));
   const ModelSource weights = source_for(source, output);
   ModelSource whole = weights;  // the selection is of the new model
   whole.include = whole.exclude = {};

@@ -71,10 +71,9 @@ class Writer::State {
         Output::check_path(path_, options_.force);
       }
       format_ = model_ ? &kSafetensorsFormat : &choose_format(path_, options_);
-      if (!options_.dry_run && !format_->is_text && Output::is_terminal(path_)) {
-        fail(ErrorKind::kUsage,
-             "binary data is not written to a terminal; give `ModelOutput::path=FILE`, or pipe it "
-             "to a command");
+      if (!options_.dry_run && !format_->is_text) {
+        Output::refuse_terminal(path_,
+                                say("give `ModelOutput::path=FILE`, or pipe it to a command"));
       }
       if (options_.keeps_nesting && format_ != &kTorchFormat) {
         fail(ErrorKind::kUsage,

@@ -93,7 +93,7 @@ class ArrayParser {
     if (shape_[depth] < 0) shape_[depth] = length;
     if (length != shape_[depth]) {
       fail_at(start, "this array has {}, but earlier ones have {}; make them equally long",
-              count_of(length, "item"), shape_[depth]);
+              counted(length, "item"), shape_[depth]);
     }
   }
 

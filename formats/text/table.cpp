@@ -184,7 +184,7 @@ class TableParser {
     }
     check_named_columns_are_filled();
     note(reading_.context, "{}: skipped {} of title or header, from line {}: {}",
-         reading_.source.name(), count_of(std::ssize(headings_), "row"), headings_[0].line,
+         reading_.source.name(), counted(std::ssize(headings_), "row"), headings_[0].line,
          quote(headings_[0].text));
     if (labelled) {
       note(reading_.context,
@@ -343,7 +343,7 @@ class TableParser {
     fail_at({line_number_, first_column_ + std::min(count, columns_)},
             "the row has {}, but earlier rows have {}; make all rows equally long, with nan for a "
             "missing value{}",
-            count_of(count, "value"), columns_,
+            counted(count, "value"), columns_,
             may_be_decimal ? ", or put the line 'sep=;' first if the commas mark decimals" : "");
   }
 

@@ -57,7 +57,7 @@ PayloadPtr Values::finish() {
   flush();
   if (flushed_ > 0) {
     note(reading_.context, "{}: {} became zero, being too small for {}", reading_.source.name(),
-         count_of(flushed_, "nonzero value"), dtype().name());
+         counted(flushed_, "nonzero value"), dtype().name());
   }
   return packed(spool_.finish(), dtype());
 }

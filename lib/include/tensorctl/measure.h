@@ -97,6 +97,9 @@ void compare(std::span<const Tensor> actual, std::span<const Tensor> expected,
              const Tolerance& tolerance, const Results<Difference>& results,
              const Context& context = {});
 
+// Whether the gaps are no larger than a narrower float, or another order of summing, leaves.
+bool is_rounding(const Difference& difference);
+
 struct Explanation {
   enum class Cause { kLayout, kReversed, kByteOrder, kDType, kAffine };
   Cause cause = Cause::kLayout;

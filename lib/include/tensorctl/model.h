@@ -104,6 +104,9 @@ struct PathAndGlob {
 // Reads PATH or PATH::GLOB. A file that has that very name wins.
 PathAndGlob split_path_and_glob(const std::string& text);
 
+// Throws if more than one is standard input, as - or as -::GLOB.
+void require_one_standard_input(const std::vector<std::string>& paths);
+
 // A second input, such as a mask, named as PATH or as PATH::GLOB.
 struct SideInput {
   std::string path;

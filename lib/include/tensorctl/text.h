@@ -19,6 +19,10 @@ std::string printable(std::string_view text);
 // At most `count` bytes from the start, cut between characters.
 std::string_view first_bytes(std::string_view text, std::size_t count);
 
+// The byte order mark with which Windows programs start a UTF-8 file.
+inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+std::string_view without_utf8_mark(std::string_view text);
+
 // The columns that printable text takes on a terminal: 2 for a wide character, 0 for an accent.
 std::size_t display_width(std::string_view text);
 

@@ -158,7 +158,7 @@ DType parse_dtype(std::string_view name, std::optional<std::int64_t> bits, std::
   if (const DTypeRow* row = find_row(name)) {
     if ((bits && *bits != row->bits) || (block != 1 && block != row->block)) {
       fail(ErrorKind::kUsage, "{} takes {} bits for {}, not {} for {}", row->name, row->bits,
-           count_of(row->block, "element"), bits.value_or(row->bits), block);
+           counted(row->block, "element"), bits.value_or(row->bits), block);
     }
     return dtype_of(*row);
   }
@@ -168,7 +168,7 @@ DType parse_dtype(std::string_view name, std::optional<std::int64_t> bits, std::
     fail(ErrorKind::kUsage,
          "the dtype {} cannot take {} bits for {}; a width is not negative, and a block is whole "
          "bytes",
-         quote(name), *bits, count_of(block, "element"));
+         quote(name), *bits, counted(block, "element"));
   }
   return opaque_dtype(std::string(name), *bits, block);
 }

@@ -159,6 +159,12 @@ std::string_view Json::member_text(std::string_view key) const {
   return found && found->type() == JsonType::kString ? found->text() : "";
 }
 
+bool Json::is_turned_on() const {
+  if (type() == JsonType::kArray || type() == JsonType::kObject) return size() > 0;
+  if (type() == JsonType::kString) return !text().empty();
+  return type() != JsonType::kNull && text() != "false";
+}
+
 std::string Json::dump() const {
   if (type() == JsonType::kString) return json_string(text());
   if (type() < JsonType::kString) return std::string(text());

@@ -54,6 +54,9 @@ class Json {
   // The member if it is a string; otherwise empty.
   std::string_view member_text(std::string_view key) const;
 
+  // For a setting: whether it is anything but null, false or empty.
+  bool is_turned_on() const;
+
   // Compact JSON text.
   std::string dump() const;
 

@@ -79,6 +79,11 @@ Shape unravel(std::int64_t position, const Shape& shape) {
   return index;
 }
 
+std::string at_index(std::int64_t position, const Shape& shape) {
+  const std::string index = to_string(unravel(position, shape));
+  return shape.empty() ? "" : " at index " + index.substr(1, index.size() - 2);
+}
+
 int axis_of(const Shape& shape, std::int64_t axis) {
   const std::int64_t rank = std::ssize(shape);
   if (axis < -rank || axis >= rank) {

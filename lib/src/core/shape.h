@@ -17,6 +17,9 @@ Shape row_major_strides(const Shape& shape);
 // The index, an entry an axis, of the element at row-major `position`.
 Shape unravel(std::int64_t position, const Shape& shape);
 
+// For a message: " at index 1,2", or nothing for a scalar.
+std::string at_index(std::int64_t position, const Shape& shape);
+
 // Counted from 0. Throws unless the shape has it; -1 is the last.
 int axis_of(const Shape& shape, std::int64_t axis);
 

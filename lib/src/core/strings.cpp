@@ -57,10 +57,6 @@ std::string first_of(const std::vector<std::string>& words, std::size_t most) {
                              : text;
 }
 
-std::string count_of(std::int64_t count, std::string_view noun) {
-  return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
-}
-
 std::string nearest_word(std::string_view word, const std::vector<std::string>& choices) {
   const auto distance = [&](const std::string& choice) {
     return word.size() > 3 && choice.starts_with(word) ? 1 : edit_distance(word, choice);

@@ -41,9 +41,6 @@ std::string join_choices(const std::vector<std::string>& words);
 // "a, b and 7 more", if there are more than `most`.
 std::string first_of(const std::vector<std::string>& words, std::size_t most);
 
-// "1 tensor", "2 tensors".
-std::string count_of(std::int64_t count, std::string_view noun);
-
 // Insertions, deletions and substitutions, over the first 128 bytes of each.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 

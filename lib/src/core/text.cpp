@@ -104,6 +104,10 @@ std::string human_bytes(std::int64_t bytes) {
   return fmt::format("{:.1f} {}", size, kUnits.at(unit));
 }
 
+std::string_view without_utf8_mark(std::string_view text) {
+  return text.substr(text.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
+}
+
 std::string with_commas(std::int64_t count) {
   std::string digits = std::to_string(count);
   const size_t sign = count < 0 ? 1 : 0;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/fail.h"
 #include "store/store.h"
 #include "tensorctl/model.h"
@@ -12,6 +14,14 @@ PathAndGlob split_path_and_glob(const std::string& text) {
                                                                : text.find("::");
   if (mark == text.npos) return {text};
   return {text.substr(0, mark), text.substr(mark + 2)};
+}
+
+void require_one_standard_input(const std::vector<std::string>& paths) {
+  const auto is_standard = [](const std::string& path) {
+    return path == "-" || path.starts_with("-::");
+  };
+  if (std::ranges::count_if(paths, is_standard) > 1)
+    fail(ErrorKind::kUsage, "standard input (-) can be read only once");
 }
 
 SideInput load_side_input(const std::string& text, const ReadOptions& options,

@@ -38,10 +38,11 @@ bool Output::is_stream(const std::string& path) {
   return path == "-" || names_descriptor(path) || path_kind(path) == PathKind::kOther;
 }
 
-bool Output::is_terminal(const std::string& path) {
+void Output::refuse_terminal(const std::string& path, const Message& remedy) {
   struct stat status {};
   const bool device = path == "-" || (stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode));
-  return device && isatty(open_stream(path).get()) == 1;
+  if (device && isatty(open_stream(path).get()) == 1)
+    throw error_with(ErrorKind::kUsage, say("binary data is not written to a terminal; ") + remedy);
 }
 
 void Output::check_path(const std::string& path, bool force) {

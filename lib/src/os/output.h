@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/checked.h"
+#include "core/message.h"
 #include "core/sink.h"
 #include "os/descriptor.h"
 
@@ -23,7 +24,8 @@ class Output final : public Sink {
   // Throws where the constructor would refuse an existing path, but creates nothing.
   static void check_path(const std::string& path, bool force);
   static bool is_stream(const std::string& path);
-  static bool is_terminal(const std::string& path);
+  // For binary data. `remedy` says what to do instead.
+  static void refuse_terminal(const std::string& path, const Message& remedy);
 
   using Sink::write;
   void write(Bytes bytes) override;

@@ -17,7 +17,7 @@ class GeneratingReader final : public Reader {
 
   Fetch request_into(Range range, const CallerMemory& target, Workspace& workspace) override {
     return [this, range, target, &workspace] {
-      const MutableBytes out = target.bytes.empty() ? workspace.take(range.size) : target.at(range);
+      const MutableBytes out = target.room_for(range, workspace);
       if (!out.empty()) generate_(range.offset, out, workspace);
       return out;
     };

@@ -50,6 +50,10 @@ struct CallerMemory {
   bool may_map = false;
 
   MutableBytes at(Range range) const { return bytes.subspan(range.offset, range.size); }
+  // Room in the workspace if the caller has given none.
+  MutableBytes room_for(Range range, Workspace& workspace) const {
+    return bytes.empty() ? workspace.take(range.size) : at(range);
+  }
 };
 
 class Reader {

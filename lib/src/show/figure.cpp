@@ -144,7 +144,7 @@ void make_vector(Figure& figure, const PlotOptions& options) {
   if (figure.columns.step > 1 || figure.reduction == Reduction::kAbsMax) {
     figure.captions.push_back(fmt::format("a column is the {} of {}",
                                           options.reduction ? name_of(figure.reduction) : "range",
-                                          count_of(figure.columns.step, "element")));
+                                          counted(figure.columns.step, "element")));
   }
   figure.bars.resize(figure.cells.size());
   if (figure.total.finite == 0) return;
@@ -176,7 +176,7 @@ void make_histogram(Figure& figure, const PlotOptions& options, const Room& room
     if (count > 0) bar = {0, figure.y.place_of(static_cast<double>(count))};
   }
   const double width = histogram.edges[1] - histogram.edges[0];
-  figure.captions.push_back(fmt::format("{} of width {:.{}g}{}", count_of(bins, "bin"), width,
+  figure.captions.push_back(fmt::format("{} of width {:.{}g}{}", counted(bins, "bin"), width,
                                         histogram.whole ? 12 : 4,
                                         options.log_counts ? ", counts on a log scale" : ""));
   if (histogram.below + histogram.above > 0) {

@@ -243,11 +243,8 @@ PlotFile::PlotFile(const std::string& path, bool force) {
     if (!Output::is_stream(path) && !lower_case(path).ends_with(".png")) {
       fail(ErrorKind::kUsage, "a plot is written as PNG; end the name with .png");
     }
-    if (Output::is_terminal(path)) {
-      fail(ErrorKind::kUsage,
-           "binary data is not written to a terminal; give `PlotFile::path=FILE.png`, or leave "
-           "`PlotFile::path` out");
-    }
+    Output::refuse_terminal(path,
+                            say("give `PlotFile::path=FILE.png`, or leave `PlotFile::path` out"));
     state_ = std::make_unique<State>(path, force);
   });
 }

@@ -71,7 +71,7 @@ void fail_truncated(std::string_view what, int64_t needed, int64_t found) {
   fail(ErrorKind::kBadInput,
        "truncated: {} ends at byte {} but the input has {} ({} missing); copy or download it "
        "again, or check the command that made it",
-       what, needed, found, count_of(needed - found, "byte"));
+       what, needed, found, counted(needed - found, "byte"));
 }
 
 std::string Source::read(int64_t count, std::string_view what) {

@@ -76,12 +76,4 @@ void require_not_a_piece(const Tensor& tensor) {
                    tensor.origin().file, tensor.name);
 }
 
-void require_one_standard_input(const std::vector<std::string>& paths) {
-  const auto is_standard = [](const std::string& path) {
-    return path == "-" || path.starts_with("-::");
-  };
-  if (std::ranges::count_if(paths, is_standard) > 1)
-    fail(ErrorKind::kUsage, "standard input (-) can be read only once");
-}
-
 }  // namespace tensorctl

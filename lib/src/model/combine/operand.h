@@ -37,7 +37,4 @@ class Operand {
 // `values`, with the name, the device and the file of `lead`.
 Tensor in_place_of(const Tensor& lead, Tensor values);
 
-// Throws if more than one is standard input.
-void require_one_standard_input(const std::vector<std::string>& paths);
-
 }  // namespace tensorctl

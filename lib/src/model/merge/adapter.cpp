@@ -37,10 +37,6 @@ constexpr auto kAdapterKeys = std::to_array<AdapterKey>({
     {".dora_scale", &AdapterLayer::magnitude, true},
 });
 
-bool is_set(const std::optional<Json>& value) {
-  return value && value->dump() != "false" && value->dump() != "[]" && value->dump() != "{}";
-}
-
 double number_in(const Json& value, std::string_view what) {
   double number = 0;
   if (!reads_as(value.dump(), number))
@@ -67,7 +63,10 @@ class PeftConfig {
     }
   }
 
-  bool has(std::string_view key) const { return is_set(root().member(key)); }
+  bool has(std::string_view key) const {
+    const std::optional<Json> value = root().member(key);
+    return value && value->is_turned_on();
+  }
 
   double scale_of(const std::string& module, int64_t rank) const {
     const auto pattern = std::ranges::find_if(alphas_, [&](const auto& entry) {

@@ -79,7 +79,7 @@ class Dequantizer::State {
     if (!unscaled_.empty()) {
       note(context_,
            "no scale was found for {}; if the scales are in other shards, name the whole folder",
-           count_of(std::ssize(std::exchange(unscaled_, {})), "float8 tensor"));
+           counted(std::ssize(std::exchange(unscaled_, {})), "float8 tensor"));
     }
   }
 

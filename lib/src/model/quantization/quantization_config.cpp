@@ -55,19 +55,12 @@ std::vector<Shape> blocks_in(Json settings) {
   return blocks;
 }
 
-bool is_turned_on(Json value) {
-  if (value.type() == JsonType::kArray || value.type() == JsonType::kObject)
-    return value.size() > 0;
-  const std::string text = value.dump();
-  return text != "null" && text != "false" && text != R"("")";
-}
-
 // Rotated or sparse weights may look like any others.
 std::string obstacle_in(Json settings) {
   std::string obstacle;
   if (settings.type() != JsonType::kObject) return obstacle;
   settings.for_each_member("the settings", [&](std::string_view key, Json value) {
-    if (!is_turned_on(value)) return;
+    if (!value.is_turned_on()) return;
     if (key == "transform_config" ||
         (key == "sparsity_config" && value.member_text("format") != "dense")) {
       obstacle = fmt::format("compressed-tensors' {}", key);

@@ -184,9 +184,7 @@ class Machine {
   [[noreturn]] void refuse(const Value& value, int64_t position, uint8_t* scratch) const {
     int64_t first = 0;
     while (step(value, first, scratch, 1) == Fault::kNone) ++first;
-    const std::string index = to_string(unravel(position + first, program_.shape));
-    fail_with(step(value, first, scratch, 1),
-              program_.shape.empty() ? "" : " at index " + index.substr(1, index.size() - 2));
+    fail_with(step(value, first, scratch, 1), at_index(position + first, program_.shape));
   }
 
   const Program& program_;

@@ -179,6 +179,17 @@ Tensor stored_values(const Tensor& tensor, const Context& context) {
 
 }  // namespace
 
+// One wild value among millions leaves the SNR high, so the largest error must be small too.
+bool is_rounding(const Difference& difference) {
+  constexpr double kLeastSnrDb = 50;  // rounding to bfloat16 gives about 55
+  constexpr double kLargestRelativeError = 0.01;
+  constexpr double kLargestShareOfRms = 0.05;
+  if (!std::isfinite(difference.snr_db) || difference.snr_db < kLeastSnrDb) return false;
+  const double rms = difference.rmse * std::pow(10, difference.snr_db / 20);
+  return difference.max_abs <= kLargestShareOfRms * rms ||
+         (difference.max_rel > 0 && difference.max_rel <= kLargestRelativeError);
+}
+
 std::string_view to_string(Explanation::Cause cause) {
   constexpr std::array<std::string_view, 5> kNames = {"layout", "reversed", "byte_order", "dtype",
                                                       "affine"};

@@ -26,7 +26,7 @@ class GatherReader final : public Reader {
 
   Fetch request_into(Range range, const CallerMemory& target, Workspace& workspace) override {
     return [this, range, target, &workspace] {
-      const MutableBytes out = target.bytes.empty() ? workspace.take(range.size) : target.at(range);
+      const MutableBytes out = target.room_for(range, workspace);
       const Range words{(first_ + range.offset) / plan_.word, range.size / plan_.word};
       for (const Box& box : boxes_of(plan_.geometry, words)) copy(box, out, workspace);
       return out;

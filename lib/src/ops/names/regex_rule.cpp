@@ -118,7 +118,7 @@ std::vector<Piece> parse_replacement(std::string_view text, std::int64_t groups)
         fail(ErrorKind::kUsage,
              "{} refers to group {}, but the regular expression has {}; put the text to keep in "
              "parentheses, and write ${{1}} before a digit",
-             quote(text), *group, count_of(groups, "group"));
+             quote(text), *group, counted(groups, "group"));
       }
       pieces.back().group = *group;
       pieces.emplace_back();

@@ -142,12 +142,10 @@ class CastPass {
   }
 
   [[noreturn]] void refuse(const Culprit& culprit) const {
-    const std::string index = to_string(unravel(culprit.position, job_.shape));
     fail(ErrorKind::kOverflow,
          "the value {}{} overflows {}; pass `CastOptions::overflow=saturate` for the nearest "
          "finite value, or `CastOptions::overflow=allow` for infinity, NaN or wrapping",
-         culprit.value, job_.shape.empty() ? "" : " at index " + index.substr(1, index.size() - 2),
-         job_.to.name());
+         culprit.value, at_index(culprit.position, job_.shape), job_.to.name());
   }
 
   const CastJob& job_;

@@ -17,9 +17,7 @@ std::string setting_file(const std::string& path) {
   constexpr size_t kLargest = 16 << 20;
   if (local_store()->kind_of(path) != PathKind::kFile) return "";
   const std::unique_ptr<Source> source = local_store()->open(path);
-  std::string_view text = source->peek(kLargest);
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  return std::string(text);
+  return std::string(without_utf8_mark(source->peek(kLargest)));
 }
 
 std::string or_else(const std::string& text, const std::string& otherwise) {
