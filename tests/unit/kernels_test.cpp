@@ -255,7 +255,7 @@ TEST_CASE("strided copies from packed elements") {
     int64_t end = first + 1;
     for (const int axis : random.permutation(loops.size())) {
       Loop& loop = loops[axis];
-      loop.from = random.pick<int64_t>({0, 1, 2, 5, end, end, -end, end + 3});
+      loop.from = random.pick<int64_t>({0, 1, 2, 4, 5, -8, end, end, -end, end + 3});
       end += (loop.count - 1) * std::abs(loop.from);
       if (loop.from < 0) first -= (loop.count - 1) * loop.from;
     }

@@ -34,6 +34,13 @@ bool is_worth_collecting(int64_t bits, int64_t stretch, std::span<const Loop> ou
          std::ranges::all_of(outer, [&](const Loop& loop) { return loop.from * bits % 8 == 0; });
 }
 
+// For elements that each have a byte to themselves, `shift` bits up in it.
+void keep_one_of_each_byte(int64_t bits, int64_t shift, MutableBytes bytes) {
+  const auto down = static_cast<uint8_t>(shift & 7);
+  const auto mask = static_cast<uint8_t>((1 << bits) - 1);
+  for (uint8_t& byte : bytes) byte = (byte >> down) & mask;
+}
+
 }  // namespace
 
 // The stretches of the source that are at least half used are unpacked side by side into the
@@ -59,8 +66,9 @@ void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* t
   const int64_t spilt = first % in_byte;
   const int64_t bytes = ceil_div(spilt + stretch, in_byte);
   const Loops around(loops.begin(), loops.begin() + static_cast<std::ptrdiff_t>(outer));
-  const bool collects = is_worth_collecting(bits, stretch, around) &&
-                        bytes * (in_byte + 1) * steps_in(around) <= 2 * steps_in(loops);
+  const bool is_alike = is_worth_collecting(bits, stretch, around);
+  const bool picks = is_alike && stretch == 1;
+  const bool collects = is_alike && bytes * (in_byte + 1) * steps_in(around) <= 2 * steps_in(loops);
   if (collects) {
     first -= spilt;
     lead += spilt;
@@ -72,7 +80,11 @@ void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* t
     stretches[i] = {loops[i].count, std::exchange(loops[i].from, size), size};
   uint8_t* elements =
       scratch(kMostInPackedByte + size + (collects ? size / in_byte : 0)) + kMostInPackedByte;
-  if (collects) {
+  if (picks) {
+    for (Loop& loop : stretches) loop.from /= in_byte;
+    copy_strided(from + first / in_byte, elements, std::move(stretches), 1);
+    keep_one_of_each_byte(bits, spilt * bits, MutableBytes(elements, size));
+  } else if (collects) {
     for (Loop& loop : stretches) loop = {loop.count, loop.from / in_byte, loop.to / in_byte};
     const MutableBytes packed(elements + size, size / in_byte);
     copy_strided(from + first / in_byte, packed.data(), std::move(stretches), bytes);
