@@ -18,31 +18,33 @@ namespace {
 // The rule is huggingface_hub's, so that both give the same files. Shards fill in order. A tensor
 // that is too large for any gets its own, which is numbered before the one being filled.
 std::vector<Shard> split_into_shards(std::vector<Tensor> tensors, int64_t limit) {
-  std::vector<std::vector<Tensor*>> groups;
-  std::vector<Tensor*> filling;
-  int64_t room = limit;
-  for (Tensor& tensor : tensors) {
-    const int64_t size = tensor.nbytes();
-    if (size > limit) {
-      groups.push_back({&tensor});
-      continue;
+  std::vector<Shard> shards;
+  size_t first = 0;  // of the shard being filled
+  const auto close_before = [&](size_t end) {
+    Shard filled;
+    filled.tensors.reserve(end - first);
+    for (; first < end; ++first) {
+      Shard& shard = tensors[first].nbytes() > limit ? shards.emplace_back() : filled;
+      shard.tensors.push_back(std::move(tensors[first]));
     }
+    if (!filled.tensors.empty()) shards.push_back(std::move(filled));
+  };
+  int64_t room = limit;
+  bool all_fit = true;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const int64_t size = tensors[i].nbytes();
+    all_fit = all_fit && size <= room;
+    if (size > limit) continue;
     if (size > room) {
-      groups.push_back(std::exchange(filling, {}));
+      close_before(i);
       room = limit;
     }
-    filling.push_back(&tensor);
     room -= size;
   }
-  if (!filling.empty() || groups.empty()) groups.push_back(std::move(filling));
-  std::vector<Shard> shards(groups.size());
-  if (groups.size() == 1) {
-    shards[0].tensors = std::move(tensors);
-    return shards;
-  }
-  for (size_t i = 0; i < groups.size(); ++i) {
-    shards[i].tensors.reserve(groups[i].size());
-    for (Tensor* tensor : groups[i]) shards[i].tensors.push_back(std::move(*tensor));
+  if (all_fit) {
+    shards.emplace_back().tensors = std::move(tensors);
+  } else {
+    close_before(tensors.size());
   }
   return shards;
 }
