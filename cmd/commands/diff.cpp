@@ -245,12 +245,13 @@ void print_next_steps(const std::vector<const DiffRow*>& rows, bool has_layout, 
   const Shape& shape = rows[0]->expected->shape;
   if (element_count(actual.shape) != element_count(shape))
     return console.print("  the sizes differ: for raw data, check --in-dtype and --in-shape\n");
-  console.print(fmt::format("  there may be two: undo one{}, and explain again\n",
-                            shape.size() == 4 && !has_layout ? ", as with --from nhwc" : ""));
+  console.print(fmt::format("  there may be two causes: {}, and run --explain again\n",
+                            shape.size() == 4 && !has_layout ? "add --from nhwc" : "undo one"));
   if (actual.dtype.starts_with("int") || actual.dtype.starts_with("uint")) {
     console.print(
         fmt::format("  for raw data, try the other signedness: --in-dtype {}\n",
                     actual.dtype[0] == 'u' ? actual.dtype.substr(1) : "u" + actual.dtype));
+    console.print("  values may be clipped: see if plot --hist has peaks at the ends\n");
   }
 }
 

@@ -74,6 +74,29 @@ TEST_CASE_FIXTURE(OnDevice, "where no cause fits, --explain tells rounding from 
   check_contains(run("tensorctl diff hole.npy ones.npy --explain").out, {"no single cause"});
 }
 
+TEST_CASE_FIXTURE(OnDevice, "--explain names padding, and the refusal of its size leads there") {
+  output("tensorctl eval 'randn(1, 6, 3, 10)' -o e.npy");
+  for (const auto& [layout, fault] :
+       {std::pair{"abcD8d", "rows are padded from 10 to 16 elements"},
+        std::pair{"aBcd16b", "NHWC, with the channels padded from 6 to 16"},
+        std::pair{"aBcd4b", "axis 1 is padded from 6 to 8, and stored in blocks of 4"},
+        std::pair{"aBcd2b", "axis 1 is stored in blocks of 2"}}) {
+    const std::string dump = std::string(layout) + ".raw";
+    output("tensorctl repack e.npy -o " + dump + " --to " + layout);
+    check_contains(diff(dump + " e.npy --in-dtype f32 --explain", ".explanation"), {fault, layout});
+  }
+  refuses("tensorctl diff abcD8d.raw e.npy --explain", {"padded", "--in-dtype float32"});
+}
+
+TEST_CASE_FIXTURE(OnDevice, "clipped codes do not tilt the scale that --explain finds") {
+  output(
+      "tensorctl eval 'randn(1000) * 3 + 2' -o e.npy; "
+      "tensorctl eval 'round(x / 0.04)' e.npy --dtype i8 --overflow saturate -o q.raw");
+  const std::string dump = "q.raw e.npy --in-dtype i8 --explain";
+  check_contains(run("tensorctl diff " + dump).out, {"no single cause", "may be clipped"});
+  check_contains(diff(dump + " --min-snr 10", ".explanation"), {"scale 0.04 and the zero point 0"});
+}
+
 TEST_CASE_FIXTURE(OnDevice, "--depth writes counts as the total does") {
   write("w.raw", std::string(1234, 'x'));
   check_contains(output("tensorctl inspect w.raw --in-dtype u8 --depth 1"),

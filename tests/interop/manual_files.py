@@ -78,7 +78,7 @@ def training(sh, monkeypatch):
     torch.save({"state_dict": wrapped, "optimizer_states": optimizers, "epoch": 3}, "last.ckpt")
     yield
     require_weights("published", weights, torch.bfloat16)
-    require_weights("from-ckpt", weights, torch.float32)
+    require_weights("from-ckpt", weights, torch.bfloat16)
     halved = torch.load("last.ckpt")
     torch.testing.assert_close(halved["state_dict"], wrapped, rtol=0, atol=0)
     assert halved["optimizer_states"][0]["state"][0]["exp_avg"].dtype == torch.bfloat16

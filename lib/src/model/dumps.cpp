@@ -36,10 +36,16 @@ void describe_dump(Tensor& dump, const Tensor& partner, const Shape& shape,
   } else if (lacks_dtype) {
     const int64_t count = element_count(shape);
     const int64_t width = count > 0 && size % count == 0 ? size / count : 0;
-    fail(ErrorKind::kUsage,
-         "as raw data it has {} bytes, but the reference, {} {}, needs {}{}; give "
-         "`ReadOptions::dtype`, or `PairingOptions::from` for a padded layout",
-         size, dtype.name(), to_string(shape), array_bytes(dtype, shape), likely_dtypes(width));
+    const int64_t needed = array_bytes(dtype, shape);
+    const Message padding =
+        say(". If it is padded, give `ReadOptions::dtype={}`, and its layout with "
+            "`PairingOptions::from` if you know it",
+            dtype.name());
+    throw error_with(ErrorKind::kUsage,
+                     say("as raw data it has {} bytes, but the reference, {} {}, needs {}{}; give "
+                         "`ReadOptions::dtype`",
+                         size, dtype.name(), to_string(shape), needed, likely_dtypes(width)) +
+                         (size > needed ? padding : Message{}));
   }
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "core/checked.h"
 #include "core/scalar.h"
 #include "core/shape.h"
 #include "core/strings.h"
@@ -104,6 +105,18 @@ class Lineup {
     }
   }
 
+  Message blocked(size_t axis, int64_t block) const {
+    const int64_t extent = shape_[axis];
+    const int64_t padded = ceil_div(extent, block) * block;
+    if (padded == extent) return say("its axis {} is stored in blocks of {}", axis, block);
+    if (axis + 1 == shape_.size())
+      return say("its rows are padded from {} to {} elements", extent, padded);
+    if (padded == block && shape_.size() == 4)
+      return say("it is NHWC, with the channels padded from {} to {}", extent, padded);
+    return say("its axis {} is padded from {} to {}, and stored in blocks of {}", axis, extent,
+               padded, block);
+  }
+
   void add_blocked_layouts() {
     if (shape_.size() < 2 || shape_.size() > kMostOrderedAxes) return;
     for (const size_t axis : std::set<size_t>{1, shape_.size() - 1}) {
@@ -112,7 +125,7 @@ class Lineup {
         const char letter = std::exchange(tag[axis], static_cast<char>('A' + axis));
         const Layout layout = Layout::from_tag(fmt::format("{}{}{}", tag, block, letter));
         if (element_count(physical_shape(shape_, layout)) == element_count(actual_.shape))
-          add_layout(layout, say("its axis {} lies in blocks of {}", axis, block));
+          add_layout(layout, blocked(axis, block));
       }
     }
   }
@@ -200,14 +213,28 @@ class Lineup {
     }
   }
 
-  // Least squares, and then the plainest numbers that the noise allows.
-  void add_affine() {
+  // Of the sample: the actual value and the expected one. Codes at the ends of their range may have
+  // been clipped, which would tilt the line, so they are left out if enough others remain.
+  std::vector<std::pair<double, double>> pairs_to_fit() const {
+    constexpr size_t kEnough = 32;
     std::vector<std::pair<double, double>> pairs;
     for (size_t i = 0; i < evidence_.positions.size(); ++i) {
       const double x = evidence_.actual_at(evidence_.positions[i]);
       if (std::isfinite(x) && std::isfinite(evidence_.values[i]))
         pairs.emplace_back(x, evidence_.values[i]);
     }
+    if (actual_.dtype.kind() != DTypeKind::kInteger || actual_.dtype.bits() < 8) return pairs;
+    std::vector<std::pair<double, double>> inner = pairs;
+    std::erase_if(inner, [&row = actual_.dtype.row()](const auto& pair) {
+      return pair.first == static_cast<double>(row.lowest()) ||
+             pair.first == static_cast<double>(row.highest());
+    });
+    return inner.size() >= std::max(kEnough, pairs.size() / 2) ? inner : pairs;
+  }
+
+  // Least squares, and then the plainest numbers that the noise allows.
+  void add_affine() {
+    const std::vector<std::pair<double, double>> pairs = pairs_to_fit();
     const auto mean = [&](const auto& of) {
       double sum = 0;
       for (const auto& [x, y] : pairs) sum += of(x, y);
