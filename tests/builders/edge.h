@@ -1,4 +1,4 @@
-// TFLite, ExecuTorch and JPEG files, built field by field.
+// TFLite and ExecuTorch files, built field by field.
 #pragma once
 
 #include <variant>
@@ -46,10 +46,3 @@ std::string ptd(const std::vector<std::int32_t>& shape, const std::string& order
                 const std::string& data);
 
 }  // namespace tensorctl::test::flat
-
-namespace tensorctl::test {
-
-// 9 x 5 pixels of noise.
-std::string jpeg_file(bool progressive);
-
-}  // namespace tensorctl::test

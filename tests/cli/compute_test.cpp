@@ -236,8 +236,8 @@ TEST_CASE_FIXTURE(Computing, "merges of models, worked by hand") {
   refuses("tensorctl merge <(tensorctl eval '[nan, 1]') q.npy --method slerp -o o.npy", {"NaN"});
 }
 
-TEST_CASE_FIXTURE(Computing, "memory does not grow with a tensor") {
-  if (kSanitized) return;  // there is no cap, and it would take minutes
+// Under a sanitizer there is no cap, and it would take minutes.
+TEST_CASE_FIXTURE(Computing, "memory does not grow with a tensor" * doctest::skip(kSanitized)) {
   CHECK(output("cap_memory 131072; tensorctl eval 'rand(8192, 8192)' -o r.npy;"
                "tensorctl eval 'sum(softmax(x, axis=0))' r.npy --dtype f16 --format csv") ==
         "8192.0\n");

@@ -23,8 +23,9 @@ TEST_CASE_FIXTURE(Sandbox, "threads follow a CPU quota") {
   output(command);
 }
 
-TEST_CASE_FIXTURE(Sandbox, "memory stays within the limit on any number of threads") {
-  if (kSanitized) return;  // there is no cap to keep within
+// Under a sanitizer there is no cap to keep within.
+TEST_CASE_FIXTURE(Sandbox, "memory stays within the limit on any number of threads" *
+                               doctest::skip(kSanitized)) {
   output("truncate -s 512M x.raw");
   for (const std::string work : {"convert --dtype f64", "repack --to ba", "convert --level 12"}) {
     output("cap_memory 262144; tensorctl --threads 128 " + work +

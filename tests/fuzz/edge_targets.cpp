@@ -1,5 +1,6 @@
 // Models for phones, and the pictures that they take.
 #include "builders/edge.h"
+#include "builders/jpeg.h"
 #include "fuzz/memory_files.h"
 #include "fuzz/repairs.h"
 #include "fuzz/targets.h"

@@ -1,5 +1,7 @@
 """Models and adapters that transformers and PEFT make and load."""
 
+from pathlib import Path
+
 import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
@@ -43,3 +45,7 @@ def small_llama(tied):
         tie_word_embeddings=tied,
     )
     return LlamaForCausalLM(config)
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}

@@ -4,6 +4,7 @@
 
 #include "builders/edge.h"
 #include "builders/gguf.h"
+#include "builders/jpeg.h"
 #include "builders/onnx.h"
 #include "format.h"
 #include "support/sandbox.h"
