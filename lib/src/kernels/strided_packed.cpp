@@ -67,8 +67,8 @@ void copy_unpacking(int64_t bits, const uint8_t* from, int64_t first, uint8_t* t
   const int64_t bytes = ceil_div(spilt + stretch, in_byte);
   const Loops around(loops.begin(), loops.begin() + static_cast<std::ptrdiff_t>(outer));
   const bool is_alike = is_worth_collecting(bits, stretch, around);
-  const bool picks = is_alike && stretch == 1;
   const bool collects = is_alike && bytes * (in_byte + 1) * steps_in(around) <= 2 * steps_in(loops);
+  const bool picks = is_alike && !collects && stretch == 1;
   if (collects) {
     first -= spilt;
     lead += spilt;
