@@ -28,7 +28,7 @@ ROOMS = {
     "public": Room("lib/include", "", ""),
     "core": Room("lib/src/core", "public", "fmt/.* nlohmann/.* utf8proc.h"),
     "machine": Room("lib/src/os/machine.h", "", ""),
-    "os": Room("lib/src/os", "public core machine", f"fmt/.* {SYSTEM}"),
+    "os": Room("lib/src/os", "public core machine", f"fmt/.* malloc.h {SYSTEM}"),
     "pipeline": Room(
         "lib/src/pipeline",
         "public core machine os kernels",

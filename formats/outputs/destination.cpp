@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/strings.h"
+#include "os/heap.h"
 
 namespace tensorctl {
 
@@ -17,7 +18,9 @@ Destination::Destination(ModelOutput output, const Context& context)
     : output_(std::move(output)), writer_(output_.path, output_.write, context) {}
 
 void Destination::prepare() {
+  constexpr size_t kManyTensors = 50'000;  // whose lists took about 10 MB in the parts
   Bundle bundle = merge(std::exchange(waiting_, {}));
+  if (bundle.tensors.size() >= kManyTensors) return_free_memory();
   for (Tensor& tensor : bundle.tensors) tensor = writer_.arranged(tensor);
   writer_.check(bundle);
   add(std::move(bundle));
