@@ -21,7 +21,7 @@ void refuse_zero_partitions(const std::vector<InputFile>& files);
 // The rest are given a folder, which ends with a slash, and names of files within it.
 
 // torch.distributed.checkpoint, from its .metadata or from each rank's own.
-Bundle join_dcp(const std::string& folder, const std::vector<std::string>& metadata_files,
+Bundle join_dcp(const std::string& folder, std::vector<std::string> metadata_files,
                 const Context& context);
 
 // Its variant with a safetensors file for each rank.

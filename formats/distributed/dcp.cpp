@@ -166,7 +166,7 @@ class DcpReader {
     if (class_name(metadata.callee()) == "BytesStorageMetadata") {
       const auto item = items.find({name, {}});
       if (item == items.end()) fail_damaged_pickle("a value is stored nowhere");
-      entry.value = item->second;
+      if (!entry.value) entry.value = item->second;  // the first rank's, as for a tensor
       return;
     }
     const Value properties = metadata.attribute("properties");
@@ -191,6 +191,12 @@ class DcpReader {
       // One that is stored nowhere leaves a gap, unless another rank's metadata has it.
       const auto item = items.find({name, chunk.offsets});
       if (item == items.end()) continue;
+      // What torch.save writes is longer than the values.
+      if (!item->second.compressed && item->second.range.size == checked_nbytes(chunk.tensor)) {
+        fail(ErrorKind::kUnsupported,
+             "it was saved with serialization_format=SAFETENSORS, which torch cannot load either; "
+             "save it without that, or with HuggingFaceStorageWriter");
+      }
       chunk.tensor.payload = chunk_payload(item->second, chunk.tensor);
       chunk.tensor.own_origin().file = item->second.file->name();
       entry.chunks.push_back(std::move(chunk));
@@ -230,12 +236,19 @@ class DcpReader {
 
 }  // namespace
 
-Bundle join_dcp(const std::string& folder, const std::vector<std::string>& metadata_files,
+Bundle join_dcp(const std::string& folder, std::vector<std::string> metadata_files,
                 const Context& context) {
   if (metadata_files.empty()) {
     fail(ErrorKind::kBadInput,
          "this torch.distributed.checkpoint (DCP) has no .metadata, so its save never finished, or "
          "a copy left out that hidden file; copy the whole folder");
+  }
+  if (metadata_files.size() > 1 && std::ranges::count(metadata_files, ".metadata") > 0) {
+    note(context,
+         "{}: its __N.metadata files are of another save than .metadata, and are ignored as torch "
+         "ignores them; if they are the newer, delete .metadata",
+         folder);
+    metadata_files = {".metadata"};
   }
   DcpReader reader(folder, context);
   for (const std::string& name : metadata_files) {

@@ -4,9 +4,11 @@
 #include <map>
 #include <set>
 
+#include "common/reading.h"
 #include "core/checked.h"
 #include "core/dtype_table.h"
 #include "core/json.h"
+#include "core/strings.h"
 #include "core/tensor.h"
 #include "distributed/checkpoints.h"
 #include "pipeline/ranges.h"
@@ -15,6 +17,8 @@
 
 namespace tensorctl {
 namespace {
+
+constexpr std::string_view kModule = "module.";  // before the names of the model's state dict
 
 // A rank's file, as flattened.
 class ZeroFile {
@@ -60,6 +64,13 @@ class ZeroFile {
 
 Shape shape_in(const MetadataEntry& entry) {
   return JsonDocument(entry.value, "a parameter's shape").root().shape("a parameter's shape");
+}
+
+// Parameters are recorded by their path in the model, from which state_dict() drops the wrappers.
+std::string state_dict_name(std::string name) {
+  constexpr std::string_view kWrapper = "_checkpoint_wrapped_module.";
+  for (size_t at = 0; (at = name.find(kWrapper, at)) != name.npos;) name.erase(at, kWrapper.size());
+  return name;
 }
 
 // The files whose names end so, by rank from 0, with none missing below the highest or `least`.
@@ -110,18 +121,22 @@ class ZeroJoiner {
                                : std::vector<std::string>{"mp_rank_00_model_states.pt"});
   }
 
-  Bundle join() {
+  Bundle join(const Context& context) {
     with_error_context(models_[0].path(), {}, [&] {
       add_trained();
       add_frozen();
       add_buffers();
       add_ties();
     });
-    return in_module_order();
+    return in_module_order(context);
   }
 
  private:
   int64_t ranks() const { return std::ssize(optimizers_); }
+
+  const Tensor* in_module(const std::string& name) const {
+    return models_[0].find(std::string(kModule) + name);
+  }
 
   std::optional<Tensor> group_of(const ZeroFile& file, size_t group) const {
     const Tensor* found = file.find(
@@ -136,17 +151,19 @@ class ZeroJoiner {
   }
 
   // A file does not say which rank's it is. But trained weights do not repeat, unless they are all
-  // one value, so two that start alike are copies.
+  // one value, so two that start alike are copies. Untrained layers do, but under other names.
   void refuse_repeats(const Context& context) const {
     constexpr int64_t kCompared = 256;
-    std::map<std::vector<uint32_t>, std::string> paths;
+    std::map<std::pair<std::string, std::vector<uint32_t>>, std::string> paths;
     for (const ZeroFile& file : optimizers_) {
       const std::optional<Tensor> group = group_of(file, 0);
       if (!group || group->shape.size() != 1) continue;
       std::vector<uint32_t> start(std::min(kCompared, group->shape[0]));
       read_into(repack(*group, {.slice = {{.stop = std::ssize(start)}}}),
                 std::as_writable_bytes(std::span(start)), context);
-      const auto [first, is_new] = paths.try_emplace(start, file.path());
+      const auto slices = file.entries_of("optimizer_state_dict.param_slice_mappings");
+      const auto [first, is_new] =
+          paths.try_emplace({slices.empty() ? "" : slices[0].key, start}, file.path());
       if (is_new || std::set(start.begin(), start.end()).size() < 3) continue;
       throw Error(ErrorKind::kBadInput,
                   fmt::format("it has the same weights as {}, so it is a copy of that rank; fetch "
@@ -167,7 +184,8 @@ class ZeroJoiner {
     return subrange(flat, {offset, size});
   }
 
-  void add(const std::string& name, const DType& dtype, const Shape& shape, PayloadPtr payload) {
+  void add(const std::string& path, const DType& dtype, const Shape& shape, PayloadPtr payload) {
+    const std::string name = state_dict_name(path);
     Tensor tensor{name,    dtype, shape, Layout::row_major(shape.size()), {}, std::move(payload),
                   origin_, true};
     if (tensor.payload->size() != checked_nbytes(tensor)) fail_misfit();
@@ -269,8 +287,8 @@ class ZeroJoiner {
     const MetadataEntry* names = find_metadata(models_[0].bundle(), "buffer_names");
     if (names == nullptr) return;
     JsonDocument(names->value, "buffer_names").root().for_each_item("buffer_names", [&](Json item) {
-      const std::string name(item.string("a buffer's name"));
-      const Tensor* found = models_[0].find("module." + name);
+      const std::string name = state_dict_name(std::string(item.string("a buffer's name")));
+      const Tensor* found = in_module(name);
       if (found == nullptr) return;
       const Tensor buffer =
           found->dtype.kind() == DTypeKind::kFloat
@@ -290,33 +308,55 @@ class ZeroJoiner {
             .for_each_item("shared_params",
                            [&](Json name) { pair.emplace_back(name.string("a tied name")); });
       }
-      if (pair.size() != 2 || !joined_.contains(pair[1]) || pair[0] == pair[1]) continue;
-      Tensor alias = joined_.at(pair[1]);
-      alias.name = pair[0];
-      alias.own_origin().alias_of = pair[1];
-      joined_[pair[0]] = std::move(alias);
+      if (pair.size() == 2) tie(state_dict_name(pair[0]), state_dict_name(pair[1]));
+    }
+    // shared_params lacks those of a layer that the model holds under two names.
+    for (const Tensor& tensor : models_[0].bundle().tensors) {
+      const std::string first = tensor.origin().alias_of.value_or("");
+      if (!tensor.name.starts_with(kModule) || !first.starts_with(kModule)) continue;
+      const std::string name = tensor.name.substr(kModule.size());
+      if (!joined_.contains(name)) tie(name, first.substr(kModule.size()));
     }
   }
 
+  void tie(const std::string& name, const std::string& first) {
+    if (name == first) return;
+    if (!joined_.contains(first)) {
+      // exclude_frozen_parameters removes only the first name of a tie from the module.
+      if (in_module(first) == nullptr) excluded_.insert(name);
+      return;
+    }
+    Tensor alias = joined_.at(first);
+    alias.name = name;
+    alias.own_origin().alias_of = first;
+    joined_[name] = std::move(alias);
+  }
+
   // What only the module has, as stage 1's frozen parameters, is taken from there.
-  Bundle in_module_order() {
-    constexpr std::string_view kModule = "module.";
+  Bundle in_module_order(const Context& context) {
     Bundle bundle;
+    std::vector<std::string> unjoined;
     for (Tensor tensor : models_[0].bundle().tensors) {
       if (!tensor.name.starts_with(kModule)) continue;
       tensor.name.erase(0, kModule.size());
       if (auto joined = joined_.extract(tensor.name)) {
-        tensor = std::move(joined.mapped());
-      } else if (is_stage_3_ && tensor.shape == Shape{0}) {
-        throw Error(ErrorKind::kBadInput,
-                    "no rank has its values, as happens with exclude_frozen_parameters; save the "
-                    "checkpoint without that",
-                    models_[0].path(), tensor.name);
-      } else {
-        tensor.source = origin_;
-        tensor.device = {};
+        bundle.tensors.push_back(std::move(joined.mapped()));
+        continue;
       }
+      if (excluded_.contains(tensor.name)) continue;
+      tensor.source = origin_;
+      tensor.device = {};
+      if (is_stage_3_ && tensor.shape == Shape{0})
+        mark_unreadable(tensor, "no rank has values under this name");
+      unjoined.push_back(quote(tensor.name));
       bundle.tensors.push_back(std::move(tensor));
+    }
+    if (!unjoined.empty() && !joined_.empty()) {
+      note(
+          context,
+          "{}: the optimizer's weights include {}, which the model lacks, and not {}; if these are "
+          "the same weights, keep the optimizer's",
+          origin_->file, quote(joined_.begin()->first), first_of(unjoined, 3));
     }
     for (auto& [name, tensor] : joined_) bundle.tensors.push_back(std::move(tensor));
     return bundle;
@@ -327,6 +367,7 @@ class ZeroJoiner {
   std::vector<ZeroFile> models_;      // by rank in stage 3, and otherwise one
   bool is_stage_3_ = false;
   std::map<std::string, Tensor> joined_;
+  std::set<std::string> excluded_;
 };
 
 }  // namespace
@@ -345,7 +386,7 @@ Bundle join_zero(const std::string& folder, const std::vector<std::string>& name
                             kind),
                 folder + name);
   }
-  return ZeroJoiner(folder, names, options, context).join();
+  return ZeroJoiner(folder, names, options, context).join(context);
 }
 
 }  // namespace tensorctl

@@ -105,22 +105,25 @@ inline Members dcp_files(const std::vector<std::string>& keys, const Shape& shap
   return files;
 }
 
-// One rank's optimizer file, with one group of weights.
-inline std::string zero_partition(int stage, int ranks, const std::vector<float>& flat) {
+// One rank's optimizer file, with one group of weights that starts in `parameter`.
+inline std::string zero_partition(int stage, int ranks, const std::vector<float>& flat,
+                                  const std::string& parameter = "a") {
   Archive archive;
   const std::string groups = "(" + archive.vector(flat) + "l";
   return archive.file(
       dict({{"optimizer_state_dict",
              dict({{stage == 3 ? "fp32_flat_groups" : "single_partition_of_fp32_groups", groups},
+                   {"param_slice_mappings", "(" + dict({{parameter, number(0)}}) + "l"},
                    {"partition_count", number(ranks)}})}}));
 }
 
-// The pickle of a model's file, in which "a" has 3 elements, "b" has 2, and "c" is tied to "a".
-inline std::string zero_model(const Members& module) {
+// The pickle of a model's file, in which `a` has 3 elements, "b" has 2, and "c" is tied to `tied`.
+inline std::string zero_model(const Members& module, const std::string& a = "a",
+                              const std::string& tied = "a") {
   return dict({{"module", dict(module)},
-               {"param_shapes", "(" + dict({{"a", tuple({3})}, {"b", tuple({1, 2})}}) + "l"},
+               {"param_shapes", "(" + dict({{a, tuple({3})}, {"b", tuple({1, 2})}}) + "l"},
                {"buffer_names", "]"},
-               {"shared_params", dict({{"c", text("a")}})}});
+               {"shared_params", dict({{"c", text(tied)}})}});
 }
 
 }  // namespace tensorctl::test::torch

@@ -36,6 +36,12 @@ struct Ranks : Sandbox {
     }
   }
 
+  // Replaces the model's file of every rank.
+  void write_zero_model(const std::string& content) const {
+    write("model.pt", content);
+    output("for file in z/*/*_model_states.pt; do cp model.pt $file; done");
+  }
+
   std::string values(const std::string& input) const {
     return output("tensorctl print --json " + input + " | jq -cj '[.name, .values]'");
   }
@@ -89,6 +95,14 @@ TEST_CASE_FIXTURE(Ranks, "a checkpoint's metadata names no file outside its fold
   std::string metadata = read("d/.metadata");
   write("d/.metadata", metadata.replace(metadata.find("__0_0"), 5, "../ab"));
   refuses("tensorctl inspect d", {"../ab.distcp", "own folder"});
+}
+
+TEST_CASE_FIXTURE(Ranks, "an item of bare values is refused as the safetensors serialization") {
+  write_dcp({2}, {{{0}, {2}, {1, 2}}});
+  std::string metadata = read("d/.metadata");
+  const std::string length = torch::number(std::ssize(read("d/__0_0.distcp")));
+  write("d/.metadata", metadata.replace(metadata.find(length), length.size(), torch::number(8)));
+  refuses("tensorctl inspect d", {"'model.a.w'", "serialization_format=SAFETENSORS"});
 }
 
 TEST_CASE_FIXTURE(Ranks, "strided shards are not joined in the order of their ranks") {
@@ -155,6 +169,38 @@ TEST_CASE_FIXTURE(Ranks, "ZeRO 3 cuts each parameter") {
   CHECK(run("tensorctl check z").status == 1);
   refuses("tensorctl convert z --consolidate -o o/",
           {"zero_pp_rank_1_mp_rank_00_optim_states.pt", "rank 1", "missing"});
+}
+
+TEST_CASE_FIXTURE(Ranks, "ZeRO ranks may be alike if they hold different parameters") {
+  write_zero(2, {{1, 2, 3}, {1, 2, 3}});
+  refuses("tensorctl inspect z --consolidate", {"a copy of that rank"});
+  write("z/global_step7/zero_pp_rank_1_mp_rank_00_optim_states.pt",
+        torch::zero_partition(2, 2, {1, 2, 3}, "b"));
+  CHECK(values("z --consolidate -t b") == R"(["b",[[1,2]]])");
+}
+
+TEST_CASE_FIXTURE(Ranks, "ZeRO's weights get their names in the state dict") {
+  write_zero(2, {{1, 2, 3, 4}, {5}});
+  torch::Archive archive;
+  const std::string rounded = archive.vector({0, 0, 0});
+  const std::string wrapped = "x._checkpoint_wrapped_module.a";
+  write_zero_model(archive.file(torch::zero_model({{"x.a", rounded}}, wrapped, wrapped)));
+  CHECK(values("z --consolidate") == R"(["x.a",[1,2,3]]["b",[[4,5]]]["c",[1,2,3]])");
+  write_zero_model(archive.file(torch::zero_model({{"a", rounded}, {"again", rounded}})));
+  CHECK(values("z --consolidate -t again") == R"(["again",[1,2,3]])");
+  write_zero_model(archive.file(torch::zero_model({{"renamed", rounded}})));
+  notes("tensorctl inspect z --consolidate", {"'a', which the model lacks", "'renamed'"});
+}
+
+TEST_CASE_FIXTURE(Ranks, "ZeRO 3 gives the trained weights when others were not saved") {
+  write_zero(3, {{1, 2, 4}, {3, 0, 5}});
+  torch::Archive archive;
+  const auto empty = [&] { return archive.vector({}); };
+  write_zero_model(archive.file(torch::zero_model({{"c", empty()}}, "a", "frozen")));
+  CHECK(values("z --consolidate") == R"(["a",[1,2,3]]["b",[[4,5]]])");
+  write_zero_model(archive.file(torch::zero_model({{"lost", empty()}})));
+  refuses("tensorctl convert z --consolidate -o o/", {"'lost'", "no rank has", "--exclude"});
+  CHECK(values("z --consolidate --exclude '[lc]*'") == R"(["a",[1,2,3]]["b",[[4,5]]])");
 }
 
 }  // namespace

@@ -42,7 +42,10 @@ def variants():
         torch.save(whole, "whole.pt")
     save_by_rank(state, "dtensor")
     dcp.save(state | {"epoch": 3}, checkpoint_id="dcp")
-    dcp.save(state, checkpoint_id="dcp-alone", use_collectives=False)
+    for folder in ["dcp-alone", "dcp-twice"]:
+        dcp.save(state | {"epoch": dist.get_rank()}, checkpoint_id=folder, use_collectives=False)
+    dist.barrier()
+    dcp.save(state | {"epoch": 5}, checkpoint_id="dcp-twice")
     dcp.save(state, storage_writer=dcp.FileSystemWriter("dcp-zstd", _extensions=[ZStandard()]))
     dcp.save(state, storage_writer=dcp.FileSystemWriter("dcp-many", single_file_per_rank=False))
     state["turned"] = state["turned"].contiguous()

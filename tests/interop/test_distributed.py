@@ -35,7 +35,9 @@ def saved(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("form", ["dcp", "dcp-alone", "dcp-zstd", "dcp-many", "dcp-hf", "dtensor"])
+@pytest.mark.parametrize(
+    "form", ["dcp", "dcp-alone", "dcp-twice", "dcp-zstd", "dcp-many", "dcp-hf", "dtensor"]
+)
 def test_every_form_gives_the_whole_tensors(sh, saved, form):
     source = f"{saved / form}" + (" --consolidate" if form == "dtensor" else "")
     whole = torch.load(saved / "whole.pt")
@@ -46,10 +48,10 @@ def test_every_form_gives_the_whole_tensors(sh, saved, form):
     assert torch.equal(torch.load("part.pt")["grid"], whole["grid"][590:610, 340:360])
 
 
-def test_plain_values_are_metadata(sh, saved):
-    assert sh.json(f"tensorctl inspect {saved}/dcp --metadata --json")[0]["metadata"] == {
-        "epoch": 3
-    }
+@pytest.mark.parametrize(("form", "epoch"), [("dcp", 3), ("dcp-alone", 0), ("dcp-twice", 5)])
+def test_plain_values_are_metadata(sh, saved, form, epoch):
+    listed = sh.json(f"tensorctl inspect {saved / form} --metadata --json")
+    assert listed[0]["metadata"] == {"epoch": epoch}
 
 
 @pytest.mark.parametrize(
