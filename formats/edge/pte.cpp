@@ -38,13 +38,13 @@ enum TensorField {
   kExtra = 9
 };
 enum ExtraField { kMutableIndex = 0, kName = 1, kLocation = 2, kDevice = 3, kDeviceIndex = 4 };
-enum DataFileField { kDataSegments = 1, kNamedData = 2 };
+enum DataFileField { kDataSegments = 1, kNamedData = 2, kOldSegments = 3 };
 constexpr uint8_t kTensorValue = 5;
 
 constexpr std::string_view kTypes =
-    "uint8 int8 int16 int32 int64 float16 float32 float64 - - - bool qint8 quint8 qint32 bfloat16 "
-    "- - - - - - bits16 float8_e5m2 float8_e4m3fn float8_e5m2fnuz float8_e4m3fnuz uint16 uint32 "
-    "uint64";
+    "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool "
+    "qint8 quint8 qint32 bfloat16 - - - - - - bits16 float8_e5m2 float8_e4m3fn float8_e5m2fnuz "
+    "float8_e4m3fnuz uint16 uint32 uint64";
 
 }  // namespace et
 
@@ -82,8 +82,7 @@ class PteReader {
         header_(*source_),
         file_(*source_, header_.flat_size, context),
         root_(file_.root()),
-        segments_(
-            root_.tables(header_.is_data_file ? int{et::kDataSegments} : int{et::kSegments})) {
+        segments_(segment_tables()) {
     for (size_t i = 0; i < segments_.size(); ++i)
       file_.payload(segment(static_cast<int64_t>(i)), "");  // it is all there
   }
@@ -97,6 +96,15 @@ class PteReader {
   }
 
  private:
+  std::vector<FlatTable> segment_tables() const {
+    if (!header_.is_data_file) return root_.tables(et::kSegments);
+    if (root_.number<uint32_t>(et::kOldSegments) != 0) {  // under the same mark
+      fail(ErrorKind::kUnsupported,
+           "this .ptd has the form of ExecuTorch 0.6; export it again with a later version");
+    }
+    return root_.tables(et::kDataSegments);
+  }
+
   Range segment(int64_t index) const {
     const FlatTable& table = flat_item(segments_, index, "segment");
     return {checked_add(header_.segment_base, table.number<int64_t>(0)), table.number<int64_t>(1)};
@@ -199,9 +207,11 @@ class PteReader {
         found->second.shape == tensor.shape && found->second.layout == tensor.layout) {
       tensor.payload = found->second.payload;
     } else {
-      mark_unreadable(
-          tensor,
-          "its data is in a .ptd file; put that beside it under the same stem, or name the .ptd");
+      mark_unreadable(tensor, bundle_.borrowed_files.empty()
+                                  ? "its data is in a .ptd file; put that beside it under the same "
+                                    "stem, or name the .ptd"
+                                  : "its data is in another .ptd file than the one that was read; "
+                                    "name that file itself");
     }
     add(std::move(tensor), {});
   }

@@ -108,10 +108,11 @@ std::string pte(const std::vector<std::int32_t>& shape, const std::string& order
 }
 
 std::string ptd(const std::vector<std::int32_t>& shape, const std::string& order,
-                const std::string& data) {
-  const Table layout{{{0, std::uint8_t{6}}, {1, ints(shape)}, {2, Vector{order}}}};
-  const std::string flat = file(
-      {{{1, segment_of(data)}, {2, Tables{{{{{0, Vector{"t"}}, {2, one(layout)}}}}}}}}, "FT01");
+                const std::string& data, std::uint8_t type, const Table& more) {
+  const Table layout{{{0, type}, {1, ints(shape)}, {2, Vector{order}}}};
+  Table root{{{1, segment_of(data)}, {2, Tables{{{{{0, Vector{"t"}}, {2, one(layout)}}}}}}}};
+  root.fields.insert(root.fields.end(), more.fields.begin(), more.fields.end());
+  const std::string flat = file(root, "FT01");
   const std::int64_t size = std::ssize(flat);
   return with_header(flat, "FH01" + u32({40}) + i64({48, size - 8, size + 40, std::ssize(data)})) +
          data;

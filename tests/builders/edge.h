@@ -42,7 +42,8 @@ std::string sparse_tflite(const std::vector<std::uint8_t>& indices = {1, 0});
 // One float32 tensor named "t". A program's data is in its own segment, or else external.
 std::string pte(const std::vector<std::int32_t>& shape, const std::string& order,
                 const std::optional<std::string>& data);
+// `type` is ExecuTorch's number, and `more` are further fields of the root.
 std::string ptd(const std::vector<std::int32_t>& shape, const std::string& order,
-                const std::string& data);
+                const std::string& data, std::uint8_t type = 6, const Table& more = {});
 
 }  // namespace tensorctl::test::flat

@@ -111,6 +111,11 @@ TEST_CASE_FIXTURE(OnDevice, "a program's external tensors come from the .ptd bes
   write("d/m.ptd", flat::ptd({2, 2}, u8({1, 0}), f32({1, 2, 3, 4})));
   for (const std::string path : {"d/m.pte", "d/m.ptd", "d"})
     CHECK(values("convert " + path) == "[[1,3],[2,4]]\n");
+  write("d/m.ptd", flat::ptd({1}, u8({0}), f32({1, 2}), 9));
+  CHECK(output("tensorctl print d/m.ptd") == "[1+2j]\n");
+  refuses("tensorctl print d/m.pte", {"'t'", "another .ptd"});
+  write("d/m.ptd", flat::ptd({1}, u8({0}), f32({1}), 6, {{{3, flat::Tables{}}}}));
+  refuses("tensorctl print d/m.pte", {"d/m.ptd", "ExecuTorch 0.6"});
 }
 
 TEST_CASE_FIXTURE(OnDevice,
