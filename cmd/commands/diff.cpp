@@ -251,7 +251,6 @@ void print_next_steps(const std::vector<const DiffRow*>& rows, bool has_layout, 
     console.print(
         fmt::format("  for raw data, try the other signedness: --in-dtype {}\n",
                     actual.dtype[0] == 'u' ? actual.dtype.substr(1) : "u" + actual.dtype));
-    console.print("  values may be clipped: see if plot --hist has peaks at the ends\n");
   }
 }
 

@@ -75,12 +75,16 @@ TEST_CASE_FIXTURE(OnDevice, "--explain names padding, and the refusal of its siz
   refuses("tensorctl diff abcD8d.raw e.npy --explain", {"padded", "--in-dtype float32"});
 }
 
-TEST_CASE_FIXTURE(OnDevice, "clipped codes do not tilt the scale that --explain finds") {
+TEST_CASE_FIXTURE(OnDevice, "--explain finds the scale of clipped codes, and says that they are") {
   output(
       "tensorctl eval 'randn(1000) * 3 + 2' -o e.npy; "
       "tensorctl eval 'round(x / 0.04)' e.npy --dtype i8 --overflow saturate -o q.raw");
   const std::string dump = "q.raw e.npy --in-dtype i8 --explain";
-  check_contains(run("tensorctl diff " + dump).out, {"no single cause", "may be clipped"});
+  check_contains(diff(dump, ".explanation"),
+                 {"scale 0.04 and the zero point 0", "outside -5.12 to 5.08 were clipped"});
+  output("tensorctl eval 'round(x / 0.2)' e.npy --dtype i8 -o whole.raw");
+  CHECK(diff("whole.raw e.npy --in-dtype i8 --explain", ".explanation.detail")
+            .ends_with("* 0.2'\"\n"));
   check_contains(diff(dump + " --min-snr 10", ".explanation"), {"scale 0.04 and the zero point 0"});
 }
 

@@ -183,6 +183,7 @@ def devices(sh, monkeypatch):
     reference = noise(1, 3, 8, 8)
     np.save("reference.npy", reference)
     reference.transpose(0, 2, 3, 1).tofile("dump.raw")
+    np.pad(reference, [(0, 0), (0, 1), (0, 0), (0, 0)]).tofile("padded.raw")
     codes = (np.round(reference / 0.05) + 3).astype(np.int8)
     codes.tofile("output.bin")
     reference.astype(np.float16).tofile("half.bin")

@@ -111,3 +111,28 @@ def test_the_advice_undoes_the_fault(sh, fault):
             f"tensorctl {command} dump.raw --in-dtype f32 --in-shape 2,3,5,7 "
             "| tensorctl diff - reference.npy --atol 1e-5"
         )
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_the_advice_removes_an_axis_padded_in_place(sh, axis):
+    x = np.random.default_rng(3).random((2, 3, 5, 7), np.float32)
+    padded = np.pad(x, [(0, 8 - n if i == axis else 0) for i, n in enumerate(x.shape)])
+    flags = re.findall(r"--[\w-]+ [\d:,]*\d", explanation(sh, padded, x)["detail"])
+    sh(f"tensorctl diff dump.raw reference.npy --in-dtype f32 {' '.join(flags)}")
+
+
+def test_clipped_codes_are_explained_and_shuffled_ones_are_not(sh):
+    rng = np.random.default_rng(4)
+    for shape in SHAPES:
+        x = rng.standard_normal(shape).astype(np.float32)
+        for scale in [0.015, 0.01, 0.007]:
+            codes = np.clip(np.rint(x / scale) - 5, -128, 127).astype(np.int8)
+            detail = explanation(sh, codes, x)["detail"]
+            assert f"scale {scale} and the zero point -5" in detail
+            assert f"outside {-123 * scale:g} to {132 * scale:g} were clipped" in detail
+            assert explanation(sh, rng.permutation(codes.ravel()), x) is None
+        peak = x.copy()
+        peak.flat[0] = 1e4
+        unrelated = rng.integers(-128, 128, shape, np.int8)
+        unrelated.flat[0] = 127
+        assert explanation(sh, unrelated, peak) is None

@@ -110,7 +110,8 @@ struct Explanation {
 std::string_view to_string(Explanation::Cause cause);
 
 // For a pair that does not pass: the one usual fault that, once undone, makes it pass, or without
-// a tolerance leaves only rounding. It reads both tensors several times.
+// a tolerance leaves only rounding. Integer codes may also have been clipped, and then the detail
+// says so. It reads both tensors several times.
 std::optional<Explanation> explain(const Tensor& actual, const Tensor& expected,
                                    const Tolerance& tolerance = {}, const Context& context = {});
 

@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/scalar.h"
+#include "ops/compute/fuse.h"
 #include "ops/explain/suspects.h"
 #include "ops/values/elements.h"
 #include "pipeline/derived.h"
@@ -171,6 +172,19 @@ class Inquiry {
   double plain_snr_db_ = 0;
 };
 
+// A quantizer saturates, so its codes are also held against what is within their reach.
+bool explains_once_clipped(const Suspect& suspect, Evidence evidence, const Tolerance& tolerance,
+                           const Context& context) {
+  if (!(suspect.low < suspect.high)) return false;
+  for (double& value : evidence.values) value = std::clamp(value, suspect.low, suspect.high);
+  const Term expected = in_lane(term_of(evidence.expected), Lane::kFloat64);
+  evidence.expected = computed(elementwise(
+      Op::kMinimum,
+      {elementwise(Op::kMaximum, {expected, literal(suspect.low)}), literal(suspect.high)}));
+  Inquiry inquiry(evidence, tolerance, context);
+  return inquiry.score(suspect) && inquiry.confirms(suspect);
+}
+
 Tensor stored_values(const Tensor& tensor, const Context& context) {
   Tensor values = logical(with_values(tensor));
   values.payload = at_rest(context, values.payload);
@@ -220,6 +234,14 @@ std::optional<Explanation> explain(const Tensor& actual, const Tensor& expected,
     for (const auto& [score, suspect] : ranking) {
       if (inquiry.confirms(*suspect))
         return Explanation{suspect->cause, in_words(suspect->detail, context.vocabulary).text};
+    }
+    for (const Suspect& suspect : suspects) {
+      if (!explains_once_clipped(suspect, evidence, tolerance, context)) continue;
+      const Message clipping =
+          say("; values outside {:.6g} to {:.6g} were clipped, which cannot be undone", suspect.low,
+              suspect.high);
+      return Explanation{suspect.cause,
+                         in_words(suspect.detail + clipping, context.vocabulary).text};
     }
     return {};
   });

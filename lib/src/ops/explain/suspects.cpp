@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "core/checked.h"
@@ -26,6 +28,9 @@ using Order = std::vector<int>;
 constexpr size_t kMostOrderedAxes = 6;
 // Up to this many, an order is also tried from every other order.
 constexpr size_t kMostReorderedAxes = 4;
+
+// What devices round an extent up to a multiple of.
+constexpr std::array kDeviceBlocks = {2, 4, 8, 16, 32, 64};
 
 // The axes of extent 1 stay where they are. The first order is the plain one.
 std::vector<Order> orders_of(const Shape& shape) {
@@ -59,6 +64,7 @@ class Lineup {
     const bool has_one_size = element_count(actual_.shape) == element_count(shape_);
     if (has_one_size) add_orders();
     add_blocked_layouts();
+    if (!has_one_size) add_padded_axes();
     if (actual_.shape == shape_) add_reversals();
     if (has_one_size) {
       add_other_readings();
@@ -120,13 +126,38 @@ class Lineup {
   void add_blocked_layouts() {
     if (shape_.size() < 2 || shape_.size() > kMostOrderedAxes) return;
     for (const size_t axis : std::set<size_t>{1, shape_.size() - 1}) {
-      for (const int block : {2, 4, 8, 16, 32, 64}) {
+      for (const int block : kDeviceBlocks) {
         std::string tag = Layout::row_major(shape_.size()).tag();
         const char letter = std::exchange(tag[axis], static_cast<char>('A' + axis));
         const Layout layout = Layout::from_tag(fmt::format("{}{}{}", tag, block, letter));
         if (element_count(physical_shape(shape_, layout)) == element_count(actual_.shape))
           add_layout(layout, blocked(axis, block));
       }
+    }
+  }
+
+  // An axis that is padded where it stands. For the last one, that is a blocked layout.
+  void add_padded_axes() {
+    for (int64_t axis = std::ssize(shape_) - 2; axis >= 0; --axis) {
+      const int64_t extent = shape_[axis];
+      Shape stored = shape_;
+      const auto fits = [&](int block) {
+        stored[axis] = round_up(extent, block);
+        return element_count(stored) == element_count(actual_.shape);
+      };
+      if (std::ranges::none_of(kDeviceBlocks, fits)) continue;
+      Slice slice(axis + 1);
+      slice[axis].stop = extent;
+      const auto undone = [actual = actual_, stored, slice] {
+        return repack(view(actual, {}, stored), {.slice = slice});
+      };
+      suspects_.push_back(
+          {Cause::kLayout, addressed(shape_, strided_addressing(0, row_major_strides(stored))),
+           undone,
+           say("its axis {0} is padded from {1} to {2}; pass `ModelSource::slice={3}:{1}`, and for "
+               "raw data `ReadOptions::shape={4}`",
+               axis, extent, stored[axis], fmt::join(std::vector<std::string_view>(axis, ":,"), ""),
+               fmt::join(stored, ","))});
     }
   }
 
@@ -275,6 +306,11 @@ class Lineup {
                                    "`eval_model()='x * {0:#} {2} {3}'`",
                                    scale, offset, offset < 0 ? '-' : '+', std::abs(offset)),
                          is_codes ? std::abs(scale) : 0});
+    if (!is_codes) return;
+    const DTypeRow& row = actual_.dtype.row();
+    std::tie(suspects_.back().low, suspects_.back().high) =
+        std::minmax({static_cast<double>(row.lowest()) * scale + offset,
+                     static_cast<double>(row.highest()) * scale + offset});
   }
 
   // The number of the fewest digits that is within `room` of the value.

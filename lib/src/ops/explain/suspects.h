@@ -28,6 +28,9 @@ struct Suspect {
   std::function<Tensor()> undone;
   Message detail;
   double step = 0;  // between those values, if they were integers that are now scaled
+  // The least and the most that such integers can stand for.
+  double low = 0;
+  double high = 0;
 };
 
 // The most likely come first. They refer to the evidence.
