@@ -113,7 +113,7 @@ class Lineup {
 
   Message blocked(size_t axis, int64_t block) const {
     const int64_t extent = shape_[axis];
-    const int64_t padded = ceil_div(extent, block) * block;
+    const int64_t padded = round_up(extent, block);
     if (padded == extent) return say("its axis {} is stored in blocks of {}", axis, block);
     if (axis + 1 == shape_.size())
       return say("its rows are padded from {} to {} elements", extent, padded);
